@@ -1,0 +1,1 @@
+//! Throw-away databases, faults, simulation and benchmarks for Evenkeel.
