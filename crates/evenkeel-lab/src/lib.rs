@@ -1,1 +1,16 @@
 //! Throw-away databases, faults, simulation and benchmarks for Evenkeel.
+//!
+//! A test gets a [`Database`], puts a [`Proxy`] in front of it to break the network, runs a [`Server`] or any other
+//! [`Process`] against it, and waits for the outcome with [`eventually`]. [`on_stores!`] repeats it on each store.
+//! Everything listens on loopback, and is stopped and deleted when its handle is dropped.
+
+pub mod database;
+pub mod process;
+pub mod proxy;
+pub mod tls;
+pub mod wait;
+
+pub use database::{Database, Kind, Sql};
+pub use process::{Process, Server};
+pub use proxy::Proxy;
+pub use wait::{eventually, eventually_within};

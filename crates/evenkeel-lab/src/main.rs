@@ -1,0 +1,26 @@
+//! The lab's command line.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Tests and measures Evenkeel on throw-away databases.
+#[derive(Parser)]
+#[command(name = "evenkeel-lab")]
+enum Command {
+    /// Runs a command with PostgreSQL and MySQL servers for its tests to share
+    WithDatabases {
+        /// The program and its arguments
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[tokio::main]
+async fn main() -> Result<ExitCode> {
+    match Command::parse() {
+        Command::WithDatabases { command } => evenkeel_lab::database::with_databases(&command).await,
+    }
+}

@@ -1,0 +1,3 @@
+//! The lab's one integration-test binary.
+
+mod lab;
