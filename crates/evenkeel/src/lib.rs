@@ -1,1 +1,48 @@
-//! Evenkeel.
+//! Keeps many servers' in-memory metadata in step through the database that they already share.
+//!
+//! A [`Store`] is one namespace in a database. A [`Node`] follows it, and answers reads from memory.
+//!
+//! ```
+//! use evenkeel::{Commit, Freshness, Node, Store};
+//!
+//! # #[tokio::main] async fn main() -> evenkeel::Result<()> {
+//! let store = Store::open("memory:").await?;
+//! let a = Node::builder(store.clone()).start().await?;
+//! let b = Node::builder(store).start().await?;
+//!
+//! let version = a.commit(Commit::new().if_absent("graphs/g1").put("graphs/g1", "open")).await?;
+//!
+//! // No I/O, no lock and no await. The writer reads its own commit at once.
+//! assert!(a.snapshot()?.get("graphs/g1").is_some());
+//! // Any other node does when it is given the version.
+//! assert!(b.read(Freshness::AtLeast(version)).await?.get("graphs/g1").is_some());
+//! # Ok(()) }
+//! ```
+//!
+//! Each store is a cargo feature: `sqlite` and `postgres` (both on by default), `mysql` and `etcd`.
+
+#![warn(missing_docs, clippy::unwrap_used, clippy::expect_used)]
+
+#[allow(missing_docs, reason = "it is public only to the lab")]
+mod backend;
+mod backoff;
+mod change;
+mod commit;
+mod entry;
+mod env;
+mod error;
+mod key;
+#[cfg(feature = "__lab")]
+#[doc(hidden)]
+pub mod lab;
+mod node;
+mod pacing;
+mod store;
+mod version;
+
+pub use commit::Commit;
+pub use entry::Entry;
+pub use error::{Error, ErrorKind, Result};
+pub use node::{Freshness, HintState, Node, NodeBuilder, Snapshot, Status};
+pub use store::{Page, Store, StoreBuilder};
+pub use version::Version;

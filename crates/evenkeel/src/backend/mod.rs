@@ -1,0 +1,101 @@
+//! What a database must do to be a store. Backends keep data and judge conditions; they make no other decision.
+
+#[cfg(feature = "__network")]
+mod address;
+#[cfg(any(feature = "sqlite", feature = "__network"))]
+mod faults;
+mod memory;
+mod messages;
+mod open;
+#[cfg(any(feature = "sqlite", feature = "__network"))]
+mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+#[cfg(feature = "__network")]
+mod tls;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+use tokio::sync::mpsc;
+
+pub use self::memory::Memory;
+pub use self::messages::*;
+pub(crate) use self::open::{Namespace, open, schema_sql};
+use crate::entry::Entry;
+use crate::error::Result;
+use crate::version::{Id, Revision};
+
+/// The stored format that this release reads and writes.
+#[cfg(any(feature = "sqlite", feature = "__network"))]
+const FORMAT: i64 = 1;
+
+/// How long the store has to answer an ordinary request. It also bounds recovery from a half-open connection.
+pub const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Commit records outlive the floor by this much, so that no pruning can make a resent commit apply twice.
+pub(crate) const RESEND_MEMORY: Duration = Duration::from_secs(180);
+
+/// The most commits, and the most marks, that one call to [`Backend::prune`] deals with.
+pub(crate) const PRUNE_BATCH: i64 = 1000;
+
+/// One namespace in one database.
+///
+/// Every call has a deadline. A failure is `Indeterminate` if the request may have reached the store, `Unavailable`
+/// if it passes and certainly had no effect, and `Incompatible` if it lasts. Commits, pulls and scans fail as
+/// `Incompatible` when the namespace's id is gone or the format is newer; nothing but opening creates anything.
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    /// The namespace's id, as it was when the store was opened.
+    fn namespace(&self) -> Id;
+
+    /// How hints travel here.
+    fn hints(&self) -> Hints;
+
+    /// In one transaction, holding the head: looks for the request, judges the conditions in order, takes the inbox
+    /// rows, applies the operations in order, records the commit and moves the head.
+    async fn commit(&self, write: &Write) -> Result<Outcome>;
+
+    /// One consistent read of the head, and of what changed.
+    async fn pull(&self, pull: &Pull) -> Result<Pulled>;
+
+    /// One consistent read of the head, and of entries in key order. It ends early, with success, if the receiver
+    /// is dropped.
+    async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head>;
+
+    /// Raises the floor to the newest commit that is at least this old, by one batch at most. Then removes a batch
+    /// of the marks at or below the floor, and of the commit records below it that are older than `RESEND_MEMORY`.
+    async fn prune(&self, older_than: Duration) -> Result<Pruned>;
+
+    /// The first `limit` visible inbox rows with an id of at most `up_to`, in order of id.
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>>;
+
+    /// Sends a signal to every subscriber, or a probe to its own subscriber alone.
+    async fn send(&self, signal: Signal) -> Result<()>;
+
+    /// Starts listening, on a connection of its own. Signals sent after a probe has come back are delivered, unless
+    /// the stream fails.
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>>;
+
+    /// Writes a new member, and its fence.
+    async fn join(&self, record: &MemberRecord) -> Result<()>;
+
+    /// Replaces a member's report and extends its lease, unless it has expired, is evicted, or has a later sequence.
+    async fn renew(&self, record: &MemberRecord) -> Result<Renewal>;
+
+    /// Every member, the expired among them.
+    async fn members(&self) -> Result<Vec<MemberRow>>;
+
+    /// Removes the members that still have these sequences, and their fences. A member whose fence is held must
+    /// stay until it is free: the call may wait, fail or pass over it, and callers read the members again.
+    async fn remove(&self, members: &[(Id, i64)]) -> Result<()>;
+
+    /// Makes a member's renewals fail from now on.
+    async fn evict(&self, member: Id) -> Result<()>;
+
+    /// Raises [`Head::roll_call`] to at least `revision`.
+    async fn call_roll(&self, revision: Revision) -> Result<()>;
+}

@@ -1,0 +1,62 @@
+//! From a URL to a backend.
+
+use std::sync::Arc;
+
+use super::{Backend, Memory};
+use crate::env::Env;
+use crate::error::{Error, Result};
+use crate::version::Id;
+
+/// The namespace to open, and the ids that it gets if it has to be created.
+#[derive(Clone)]
+pub(crate) struct Namespace {
+    #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), expect(dead_code))]
+    pub(crate) name: String,
+    pub(crate) new_id: Id,
+    pub(crate) first_commit: Id,
+}
+
+/// Opens the store, and creates what is missing.
+pub(crate) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<Arc<dyn Backend>> {
+    Ok(match split(url)? {
+        ("memory", "") => Arc::new(Memory::create(namespace, env.clone())),
+        #[cfg(feature = "sqlite")]
+        ("sqlite", path) => Arc::new(super::sqlite::Sqlite::open(path, namespace).await?),
+        #[cfg(feature = "postgres")]
+        ("postgres", rest) => Arc::new(super::postgres::Postgres::open(rest, namespace).await?),
+        (scheme, _) => return Err(unsupported(scheme)),
+    })
+}
+
+/// The SQL that creates everything, and grants its use to the URL's account.
+pub(crate) fn schema_sql(url: &str) -> Result<String> {
+    match split(url)? {
+        #[cfg(feature = "sqlite")]
+        ("sqlite", _) => Ok(super::sqlite::SCHEMA.to_owned()),
+        #[cfg(feature = "postgres")]
+        ("postgres", rest) => super::postgres::schema_sql(rest),
+        (scheme @ ("memory" | "etcd"), _) => {
+            Err(Error::invalid(format!("the {scheme} store has no SQL; it needs no set-up before its first use")))
+        }
+        (scheme, _) => Err(unsupported(scheme)),
+    }
+}
+
+/// The scheme, under the name of its cargo feature, and what follows the colon.
+pub(super) fn split(url: &str) -> Result<(&'static str, &str)> {
+    match url.split_once(':') {
+        Some(("memory", "")) => Ok(("memory", "")),
+        Some(("sqlite", rest)) => Ok(("sqlite", rest)),
+        Some(("postgres" | "postgresql", rest)) => Ok(("postgres", rest)),
+        Some(("mysql" | "mariadb", rest)) => Ok(("mysql", rest)),
+        Some(("etcd", rest)) => Ok(("etcd", rest)),
+        // The text is not repeated, because any part of a malformed URL may be a password.
+        _ => Err(Error::invalid(
+            "the store's URL has no known scheme; use sqlite:PATH, postgres://…, mysql://…, etcd://… or memory:",
+        )),
+    }
+}
+
+pub(super) fn unsupported(scheme: &str) -> Error {
+    Error::invalid(format!("this build has no {scheme} store; turn on the cargo feature \"{scheme}\" of evenkeel"))
+}

@@ -1,0 +1,157 @@
+//! Connecting to PostgreSQL, and wording its errors.
+
+use async_trait::async_trait;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::error::Severity;
+use tokio_postgres::{AsyncMessage, Client, Config, Notification};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::backend::address::{Address, Endpoint, malformed};
+use crate::backend::faults::{busy, describe, lost, namespace_gone};
+use crate::backend::pool::Connector;
+use crate::backend::tls::{Tls, TlsMode, refused_handshake};
+use crate::error::{Error, Result};
+
+const OPTIONS: [&str; 7] =
+    ["sslmode", "sslrootcert", "sslcert", "sslkey", "application_name", "options", "target_session_attrs"];
+
+pub(super) struct Server {
+    pub(super) address: Address,
+    tls: Tls,
+}
+
+pub(super) struct Session {
+    pub(super) client: Client,
+    driver: AbortHandle,
+}
+
+impl Server {
+    pub(super) fn new(rest: &str) -> Result<Self> {
+        let address = Address::parse(rest, 5432, &OPTIONS)?;
+        let mode = address.option("sslmode").map(|mode| match mode {
+            "disable" => Ok(TlsMode::Off),
+            "prefer" => Ok(TlsMode::Prefer),
+            "require" => Ok(TlsMode::Require),
+            "verify-ca" => Ok(TlsMode::VerifyCa),
+            "verify-full" => Ok(TlsMode::VerifyName),
+            _ => Err(malformed("sslmode is not one of disable, prefer, require, verify-ca and verify-full")),
+        });
+        if !matches!(address.option("target_session_attrs"), None | Some("read-write" | "primary")) {
+            return Err(malformed("Evenkeel always uses the primary; remove target_session_attrs"));
+        }
+        let files = ["sslrootcert", "sslcert", "sslkey"].map(|name| address.option(name));
+        Ok(Self { tls: Tls::new(mode.transpose()?, TlsMode::Prefer, files)?, address })
+    }
+
+    /// A session whose notifications go to `notifications`, or are dropped if that is full.
+    pub(super) async fn session(&self, notifications: Option<mpsc::Sender<Notification>>) -> Result<Session> {
+        let mut config = Config::new();
+        config.application_name(self.address.option("application_name").unwrap_or("evenkeel"));
+        config.ssl_mode(match self.tls.mode {
+            TlsMode::Off => SslMode::Disable,
+            TlsMode::Prefer => SslMode::Prefer,
+            _ => SslMode::Require,
+        });
+        if let Some(user) = &self.address.user {
+            config.user(user);
+        }
+        if let Some(database) = &self.address.database {
+            config.dbname(database);
+        }
+        if let Some(options) = self.address.option("options") {
+            config.options(options);
+        }
+        if let Some(password) = self.address.password("PGPASSWORD")? {
+            config.password(password);
+        }
+        let tls = MakeRustlsConnect::new(self.tls.client_config()?);
+        self.address.connect(|endpoint| open(config.clone(), endpoint, tls.clone(), notifications.clone())).await
+    }
+}
+
+async fn open(
+    mut config: Config,
+    endpoint: Endpoint,
+    tls: MakeRustlsConnect,
+    notifications: Option<mpsc::Sender<Notification>>,
+) -> Result<Session> {
+    let (client, mut connection) =
+        config.host(endpoint.host).port(endpoint.port).connect(tls).await.map_err(connect_error)?;
+    #[expect(clippy::disallowed_methods, reason = "a driver's I/O is never simulated")]
+    let driver = tokio::spawn(async move {
+        while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {
+            if let (AsyncMessage::Notification(notification), Some(sender)) = (message, &notifications) {
+                let _ = sender.try_send(notification);
+            }
+        }
+    });
+    let session = Session { client, driver: driver.abort_handle() };
+    let row = session.client.query_typed_one("SELECT pg_is_in_recovery()", &[]).await.map_err(connect_error)?;
+    if row.try_get(0).map_err(error)? { Err(standby()) } else { Ok(session) }
+}
+
+#[async_trait]
+impl Connector for Server {
+    type Connection = Session;
+
+    async fn connect(&self) -> Result<Session> {
+        self.session(None).await
+    }
+
+    fn is_usable(&self, session: &Session) -> bool {
+        !session.client.is_closed()
+    }
+}
+
+impl Drop for Session {
+    /// The driver would otherwise wait for ever on a half-open connection.
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+pub(super) fn standby() -> Error {
+    Error::unavailable("this server is a standby, whose reads may be behind; name the primary, or list every host")
+}
+
+fn connect_error(cause: tokio_postgres::Error) -> Error {
+    let text = cause.as_db_error().map_or_else(|| describe(&cause), |refusal| refusal.message().to_owned());
+    let lasting = |remedy| Error::incompatible(format!("{text}; {remedy}"));
+    match cause.code().map_or("", |code| code.code()) {
+        "3D000" => lasting("create the database, or correct its name"),
+        "42501" => lasting("grant CONNECT on the database"),
+        // PgBouncer gives every refusal one code, so only its words tell them apart.
+        code if code.starts_with("28")
+            || text.contains("authentication failed")
+            || text.contains("password missing") =>
+        {
+            lasting("check the user and the password")
+        }
+        _ if text.contains("no such database") => lasting("correct the database's name"),
+        _ if text.contains("does not support TLS") => lasting("turn TLS on there, or lower sslmode"),
+        _ => refused_handshake(&text).unwrap_or_else(|| Error::unavailable(text.clone())),
+    }
+}
+
+pub(super) fn error(cause: tokio_postgres::Error) -> Error {
+    let Some(refusal) = cause.as_db_error() else { return lost(describe(&cause)) };
+    let message = refusal.message();
+    // A session that is ended, or a pooler that lost its server, may have committed first.
+    if refusal.parsed_severity() != Some(Severity::Error) || refusal.code().code().starts_with("08") {
+        return lost(message);
+    }
+    match refusal.code().code() {
+        "40001" | "40P01" | "55P03" => busy(format!("another transaction is in the way ({message}); try again")),
+        "42501" => Error::incompatible(format!(
+            "{message}; have the database's owner run the statements from `evenkeel init --print-sql`"
+        )),
+        "42P01" | "42883" if message.contains("evenkeel_") => namespace_gone(),
+        "25006" => Error::unavailable(format!("{message}: this server is a standby or read-only; use the primary")),
+        code if code.starts_with("42") || code.starts_with("3F") => {
+            Error::incompatible(format!("PostgreSQL refused a statement: {message}"))
+        }
+        _ => Error::unavailable(format!("PostgreSQL refused a request: {message}")),
+    }
+}

@@ -1,0 +1,272 @@
+//! PostgreSQL. Each request is one unnamed statement, so it takes one round trip and passes through any pooler.
+
+mod connection;
+mod rows;
+mod setup;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use futures_util::{FutureExt, TryFutureExt};
+use tokio::sync::mpsc;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Notification, Row};
+
+use self::connection::{Server, Session, error};
+use self::rows::column;
+pub(super) use self::setup::schema_sql;
+use super::faults::{lost, namespace_gone};
+use super::pool::{Batch, Pool, answered};
+use super::*;
+use crate::commit::Condition;
+
+type Param<'a> = (&'a (dyn ToSql + Sync), Type);
+
+const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Postgres {
+    pool: Pool<Server>,
+    namespace: Id,
+}
+
+impl Postgres {
+    pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
+        let pool = Pool::new(Server::new(rest)?);
+        let id = pool.run(SET_UP_PATIENCE, |session| async move { setup::set_up(&session.client, namespace).await });
+        Ok(Self { namespace: id.await?, pool })
+    }
+
+    async fn query_within(&self, patience: Duration, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        self.pool
+            .run(patience, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
+            .await
+    }
+
+    async fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        self.query_within(PATIENCE, sql, params).await
+    }
+
+    /// Runs `sql` with the namespace, and then the record's id, sequence, lease in milliseconds and report.
+    async fn write_member(&self, sql: &str, record: &MemberRecord) -> Result<Vec<Row>> {
+        let (lease, report) = (milliseconds(record.lease), record.report.as_bytes());
+        let params =
+            [int(&self.namespace), int(&record.id), int(&record.sequence), int(&lease), (&report, Type::BYTEA)];
+        self.query(sql, &params).await
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    fn namespace(&self) -> Id {
+        self.namespace
+    }
+
+    fn hints(&self) -> Hints {
+        Hints::Sent
+    }
+
+    async fn commit(&self, write: &Write) -> Result<Outcome> {
+        let conditions = write.conditions.iter().map(|condition| match condition {
+            Condition::Absent(key) => ("absent", key.as_bytes(), 0, 0),
+            Condition::Present(key) => ("present", key.as_bytes(), 0, 0),
+            Condition::At(key, version) => ("at", key.as_bytes(), version.revision, version.commit),
+            Condition::Unchanged(prefix, since) => ("unchanged", prefix.as_bytes(), since.revision, since.commit),
+            Condition::Member(id) => ("member", &[][..], 0, *id),
+        });
+        let (if_kinds, if_keys, if_revisions, if_ids): (Vec<_>, Vec<_>, Vec<i64>, Vec<i64>) = conditions.collect();
+        let (op_kinds, op_keys, op_values): (Vec<_>, Vec<_>, Vec<_>) =
+            write.ops.iter().map(|op| (op.kind.as_str(), op.key.as_bytes(), &op.value[..])).collect();
+        let params = [
+            int(&self.namespace),
+            int(&FORMAT),
+            int(&write.commit),
+            (&&write.request[..], Type::BYTEA),
+            int(&write.fingerprint),
+            (&if_kinds, Type::TEXT_ARRAY),
+            (&if_keys, Type::BYTEA_ARRAY),
+            (&if_revisions, Type::INT8_ARRAY),
+            (&if_ids, Type::INT8_ARRAY),
+            (&op_kinds, Type::TEXT_ARRAY),
+            (&op_keys, Type::BYTEA_ARRAY),
+            (&op_values, Type::BYTEA_ARRAY),
+            (&write.inbox, Type::INT8_ARRAY),
+        ];
+        let sql = "SELECT * FROM evenkeel_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+        let rows = self.query_within(write.patience, sql, &params).await?;
+        rows::outcome(self.namespace, rows.first().ok_or_else(namespace_gone)?)
+    }
+
+    async fn pull(&self, pull: &Pull) -> Result<Pulled> {
+        let (revisions, commits): (Vec<_>, Vec<_>) = pull.versions().map(|v| (v.revision, v.commit)).unzip();
+        let since = pull.since.map(|since| since.revision);
+        let mirror: Vec<_> = pull.mirror.iter().map(String::as_bytes).collect();
+        let params = [
+            int(&self.namespace),
+            (&since, Type::INT8),
+            (&revisions, Type::INT8_ARRAY),
+            (&commits, Type::INT8_ARRAY),
+            (&mirror, Type::BYTEA_ARRAY),
+        ];
+        // The rows are read inside the pool, so that it drops a connection that has come to lead to a standby.
+        self.pool
+            .run(pull.patience, |session| async move {
+                let rows = session.client.query_typed("SELECT * FROM evenkeel_pull($1, $2, $3, $4, $5)", &params);
+                let mut rows = rows.await.map_err(error)?.into_iter();
+                let mut pulled = Pulled::new(rows::head(self.namespace, rows.next(), rows.next())?);
+                rows.try_for_each(|row| rows::add_to(&mut pulled, &row))?;
+                Ok(pulled)
+            })
+            .await
+    }
+
+    async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head> {
+        // Plain SQL streams its rows, where a function would first gather them all.
+        let mut sql = "SELECT * FROM evenkeel_pull($1, NULL, '{}', '{}', '{}')".to_owned();
+        let mut params = vec![int(&self.namespace), int(&scan.limit)];
+        for range in &scan.ranges {
+            params.extend::<[Param; 2]>([(&range.start, Type::BYTEA), (&range.end, Type::BYTEA)]);
+            sql += &format!(
+                " UNION ALL (SELECT NULL::text, key, value, revision, commit_id, created_revision, created_commit_id
+                  FROM evenkeel_entries WHERE namespace_id = $1 AND key >= ${} AND key < ${} ORDER BY key LIMIT $2)",
+                params.len() - 1,
+                params.len()
+            );
+        }
+        let session = self.pool.take().await?;
+        let read = async {
+            let rows = session.client.query_typed_raw(&sql, params).map_err(error);
+            let mut rows = pin!(answered(scan.patience, rows).await?.map_err(error));
+            let state = answered(scan.patience, rows.try_next()).await?;
+            let head = rows::head(self.namespace, state, answered(scan.patience, rows.try_next()).await?)?;
+            let mut batch = Batch::default();
+            // Most rows have arrived already, and need no timer.
+            while let Some(row) = match rows.try_next().now_or_never() {
+                Some(row) => row?,
+                None => answered(scan.patience, rows.try_next()).await?,
+            } {
+                if let Some(full) = batch.push(rows::entry(self.namespace, &row)?)
+                    && batches.send(full).await.is_err()
+                {
+                    return Ok((head, false));
+                }
+            }
+            let _ = batches.send(batch.rest()).await;
+            Ok((head, true))
+        };
+        let result = read.await;
+        // A session that is still receiving rows is closed.
+        if !matches!(result, Ok((_, false))) {
+            self.pool.finish(session, &result);
+        }
+        Ok(result?.0)
+    }
+
+    async fn prune(&self, older_than: Duration) -> Result<Pruned> {
+        let (older_than, resend) = (milliseconds(older_than), milliseconds(RESEND_MEMORY));
+        let params = [int(&self.namespace), int(&older_than), int(&resend), int(&PRUNE_BATCH)];
+        let rows = self.query("SELECT * FROM evenkeel_prune($1, $2, $3, $4) WHERE risen IS NOT NULL", &params).await?;
+        let row = rows.first().ok_or_else(namespace_gone)?;
+        Ok(Pruned::new(column(row, 0)?, column(row, 1)?, column(row, 2)?))
+    }
+
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        let sql = "SELECT id, convert_to(left(touched, 1025), 'UTF8'), is_prefix IS NOT FALSE FROM evenkeel_inbox
+                   WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = $1) AND id <= $2
+                   ORDER BY id LIMIT $3";
+        let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&(limit as i64))]).await?;
+        let read = |row| Ok(InboxRow { id: column(row, 0)?, touched: column(row, 1)?, is_prefix: column(row, 2)? });
+        rows.iter().map(read).collect()
+    }
+
+    async fn send(&self, signal: Signal) -> Result<()> {
+        let channel = channel(if let Signal::Probe(subscriber) = signal { subscriber } else { self.namespace });
+        self.query("SELECT pg_notify($1, $2)", &[(&channel, Type::TEXT), (&signal.encode(), Type::TEXT)])
+            .await
+            .map(drop)
+    }
+
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
+        let (sender, notifications) = mpsc::channel(256);
+        let session = self.pool.connector.session(Some(sender)).await?;
+        let listener = Listener { session, notifications, subscriber, to_join: Some(self.namespace) };
+        listener.listen(subscriber).await?;
+        Ok(stream::unfold(listener, |mut listener| async { Some((listener.next().await, listener)) }).boxed())
+    }
+
+    async fn join(&self, record: &MemberRecord) -> Result<()> {
+        let sql = "WITH fence AS (INSERT INTO evenkeel_fences VALUES ($2))
+                   INSERT INTO evenkeel_members (namespace_id, id, sequence, expires, report)
+                   VALUES ($1, $2, $3, clock_timestamp() + $4 * interval '1 millisecond', $5)";
+        self.write_member(sql, record).await.map(drop)
+    }
+
+    async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
+        let sql = "UPDATE evenkeel_members SET sequence = $3, report = $5, expires = CASE WHEN is_evicted
+                       THEN expires ELSE clock_timestamp() + $4 * interval '1 millisecond' END
+                   WHERE namespace_id = $1 AND id = $2 AND sequence < $3 AND expires > clock_timestamp()
+                   RETURNING is_evicted";
+        Ok(match self.write_member(sql, record).await?.first().map(|row| column(row, 0)).transpose()? {
+            None => Renewal::Lost,
+            Some(true) => Renewal::Evicted,
+            Some(false) => Renewal::Renewed,
+        })
+    }
+
+    async fn members(&self) -> Result<Vec<MemberRow>> {
+        let sql = "SELECT id, sequence, ceil(extract(epoch FROM expires - clock_timestamp()) * 1000)::bigint,
+                       is_evicted, report
+                   FROM evenkeel_members WHERE namespace_id = $1";
+        self.query(sql, &[int(&self.namespace)]).await?.iter().map(rows::member).collect()
+    }
+
+    async fn remove(&self, members: &[(Id, i64)]) -> Result<()> {
+        let (ids, sequences): (Vec<_>, Vec<_>) = members.iter().copied().unzip();
+        let params: [Param; 2] = [(&ids, Type::INT8_ARRAY), (&sequences, Type::INT8_ARRAY)];
+        self.query("SELECT evenkeel_remove($1, $2)", &params).await.map(drop)
+    }
+
+    async fn evict(&self, member: Id) -> Result<()> {
+        self.query("UPDATE evenkeel_members SET is_evicted = true WHERE id = $1", &[int(&member)]).await.map(drop)
+    }
+
+    async fn call_roll(&self, revision: Revision) -> Result<()> {
+        let sql = "UPDATE evenkeel_namespaces SET roll_call = $2 WHERE id = $1 AND roll_call < $2";
+        self.query(sql, &[int(&self.namespace), int(&revision)]).await.map(drop)
+    }
+}
+
+struct Listener {
+    session: Session,
+    notifications: mpsc::Receiver<Notification>,
+    subscriber: Id,
+    /// The namespace's channel is joined only once a probe has come back. Behind a transaction pooler none does, and
+    /// a LISTEN there would send our hints to whichever client has that server connection next.
+    to_join: Option<Id>,
+}
+
+impl Listener {
+    async fn listen(&self, id: Id) -> Result<()> {
+        answered(PATIENCE, self.session.client.batch_execute(&format!("LISTEN {}", channel(id))).map_err(error)).await
+    }
+
+    async fn next(&mut self) -> Result<Signal> {
+        let notification = self.notifications.recv().await.ok_or_else(|| lost("the server closed it"))?;
+        if notification.channel() != channel(self.subscriber) {
+            return Ok(Signal::decode(notification.payload()));
+        }
+        if let Some(namespace) = self.to_join.take() {
+            self.listen(namespace).await?;
+        }
+        Ok(Signal::Probe(self.subscriber))
+    }
+}
+
+fn channel(id: Id) -> String {
+    format!("evenkeel_{id:016x}")
+}
+
+fn int(number: &i64) -> Param<'_> {
+    (number, Type::INT8)
+}

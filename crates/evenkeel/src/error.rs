@@ -1,0 +1,138 @@
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. Its [`kind`](Error::kind) says what to do, and its message names the cause and the remedy.
+#[derive(Clone)]
+pub struct Error(Arc<Inner>);
+
+/// What the caller should do about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request is malformed or past a limit. Nothing was written. Correct it.
+    Invalid,
+    /// A condition did not hold. Nothing was written. Read again and decide again.
+    Conflict,
+    /// The node cannot vouch for its copy. Ask another node, retry, or accept older data.
+    Stale,
+    /// The version is from another namespace, or from a history that the store has lost. Forget it.
+    UnknownVersion,
+    /// The store cannot be reached for now. Nothing was written. Retry.
+    Unavailable,
+    /// The commit was sent, and no answer came. Read to find out, or retry with the same idempotency key.
+    Indeterminate,
+    /// The wait ended first. Wait again if you wish.
+    Timeout,
+    /// The store cannot be used as it is: a wrong password or certificate, a missing database, grant or namespace, or
+    /// a newer format. Retrying will not help until an operator acts.
+    Incompatible,
+}
+
+impl Error {
+    /// What to do about this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Whether this is an [`Invalid`](ErrorKind::Invalid) error because a value or a commit is too large.
+    pub fn is_too_large(&self) -> bool {
+        self.0.detail == Detail::TooLarge
+    }
+}
+
+impl ErrorKind {
+    /// The kind's name in snake case, such as `unknown_version`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Invalid => "invalid",
+            Self::Conflict => "conflict",
+            Self::Stale => "stale",
+            Self::UnknownVersion => "unknown_version",
+            Self::Unavailable => "unavailable",
+            Self::Indeterminate => "indeterminate",
+            Self::Timeout => "timeout",
+            Self::Incompatible => "incompatible",
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Inner {
+    kind: ErrorKind,
+    detail: Detail,
+    message: String,
+}
+
+/// What the library itself needs to know beyond the kind.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Detail {
+    None,
+    TooLarge,
+    /// The store is up and did nothing, because a rival was in the way.
+    Busy,
+    /// The store took the request and said nothing in time.
+    Overdue,
+    /// The commit's condition at this index failed.
+    Refused(usize),
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new(Inner { kind, detail: Detail::None, message: message.into() }))
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn too_large(message: impl Into<String>) -> Self {
+        Self::invalid(message).with_detail(Detail::TooLarge)
+    }
+
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    pub(crate) fn incompatible(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Incompatible, message)
+    }
+
+    pub(crate) fn with_detail(mut self, detail: Detail) -> Self {
+        Arc::make_mut(&mut self.0).detail = detail;
+        self
+    }
+
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        Arc::make_mut(&mut self.0).kind = kind;
+        self
+    }
+
+    pub(crate) fn detail(&self) -> &Detail {
+        &self.0.detail
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.0.kind, self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Users' text as it appears in a message: quoted, escaped and short.
+pub(crate) fn quoted(text: &str) -> String {
+    const SHOWN_BYTES: usize = 120;
+    let shown = &text[..text.floor_char_boundary(SHOWN_BYTES)];
+    format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
+}

@@ -1,0 +1,44 @@
+//! The inside of the library, for its own simulation and benchmarks. Nothing here is supported.
+
+use std::sync::Arc;
+
+use crate::backend::Namespace;
+pub use crate::backend::{
+    Backend, Head, Hints, InboxRow, MemberRecord, MemberRow, Memory, Outcome, PATIENCE, Pruned, Pull, Pulled, Renewal,
+    Scan, Signal, Write,
+};
+use crate::env::Env;
+pub use crate::env::Host;
+use crate::error::Detail;
+use crate::{Error, ErrorKind, Store};
+
+/// A memory backend whose clock and ids come from `host`.
+pub fn memory(host: Arc<dyn Host>) -> Memory {
+    let env = Env(Some(host));
+    Memory::create(&Namespace { name: "default".to_owned(), new_id: env.new_id(), first_commit: env.new_id() }, env)
+}
+
+/// A store over any backend, on `host` or else on the real machine.
+pub fn store(backend: Arc<dyn Backend>, host: Option<Arc<dyn Host>>) -> Store {
+    Store::new(backend, Env(host), "default")
+}
+
+/// The backend under a store, to wrap.
+pub fn backend(store: &Store) -> Arc<dyn Backend> {
+    store.backend.clone()
+}
+
+/// The error of a request that certainly did not reach the store.
+pub fn refused() -> Error {
+    Error::unavailable("the link refused the request")
+}
+
+/// The error of a request that got no reply in time.
+pub fn overdue() -> Error {
+    Error::new(ErrorKind::Indeterminate, "the link gave no reply").with_detail(Detail::Overdue)
+}
+
+/// The error of a request whose connection broke.
+pub fn cut() -> Error {
+    Error::new(ErrorKind::Indeterminate, "the link was cut")
+}

@@ -1,0 +1,118 @@
+//! Waiting until the node is as fresh as a reader asks.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::state::{Shared, Waiter};
+use crate::backend::Standing;
+use crate::env::until;
+use crate::error::{Error, ErrorKind, Result};
+use crate::version::Version;
+
+/// The longest that a reader waits for a pull.
+const PULL_WAIT: Duration = Duration::from_secs(5);
+/// The longest that a default read waits for a node that has just woken.
+const WAKE_WAIT: Duration = Duration::from_secs(1);
+
+/// How fresh a read must be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Freshness {
+    /// Reflects every commit older than the lease, or fails as [`Stale`](ErrorKind::Stale). Sends nothing.
+    #[default]
+    Default,
+    /// As the default, and reflects this version too. A version that the node has not seen costs one pull.
+    ///
+    /// One that is not in the store's history is [`UnknownVersion`](ErrorKind::UnknownVersion). One that has been
+    /// pruned is read as [`Latest`](Self::Latest).
+    AtLeast(Version),
+    /// Reflects every commit older than this, which may be more or less than the lease. Pulls if it must.
+    MaxAge(Duration),
+    /// Reflects every commit that finished before the read began. Readers that wait together share one pull.
+    Latest,
+    /// Whatever the node holds, however old.
+    Any,
+}
+
+impl Shared {
+    #[inline]
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.env.roughly_now().0 < self.fresh_until.load(Ordering::Acquire)
+    }
+
+    /// Once this returns, the view and the caches are as fresh as asked.
+    pub(crate) async fn ensure(&self, freshness: Freshness) -> Result<()> {
+        match freshness {
+            Freshness::Default => self.ensure_default().await,
+            Freshness::AtLeast(version) => {
+                if version.namespace != self.store.backend.namespace() {
+                    return Err(version.unknown());
+                }
+                let is_remembered = self.state.lock().remembers(version);
+                if !(is_remembered && self.is_fresh()) && self.next_pull(Some(version)).await? == Standing::Unknown {
+                    return Err(version.unknown());
+                }
+                self.ensure_default().await
+            }
+            Freshness::MaxAge(age) => {
+                // A commit of our own that no pull has shown is no excuse, however young.
+                let owes_pull = !self.is_fresh() && self.state.lock().unseen_commit.is_some();
+                if owes_pull || self.env.now().since(self.view.load().pulled_at) >= age {
+                    self.next_pull(None).await.map_err(|_| self.stale())?;
+                }
+                Ok(())
+            }
+            Freshness::Latest => self.next_pull(None).await.map(drop),
+            Freshness::Any => Ok(()),
+        }
+    }
+
+    async fn ensure_default(&self) -> Result<()> {
+        if self.is_fresh() {
+            return Ok(());
+        }
+        let settled = until(&self.published, || {
+            let state = self.state.lock();
+            (self.is_fresh() || state.pull_error.is_some() || state.halted.is_some()).then_some(())
+        });
+        self.env.within(WAKE_WAIT, settled).await;
+        if self.is_fresh() { Ok(()) } else { Err(self.stale()) }
+    }
+
+    /// Waits for a pull that is sent after this call, and returns what it said of `version`.
+    pub(crate) async fn next_pull(&self, version: Option<Version>) -> Result<Standing> {
+        let (reply, answer) = oneshot::channel();
+        {
+            let mut state = self.state.lock();
+            if let Some(halted) = &state.halted {
+                return Err(halted.clone());
+            }
+            while state.waiters.pop_front_if(|waiter| waiter.reply.is_closed()).is_some() {}
+            state.waiters.push_back(Waiter { version, reply });
+            self.demand_pull(&mut state);
+        }
+        match self.env.within(PULL_WAIT, answer).await {
+            Some(answer) => answer.unwrap_or_else(|_| Err(self.stale())),
+            None => Err(self.state.lock().pull_error.clone().unwrap_or_else(|| {
+                Error::new(ErrorKind::Timeout, "the pull that this read needs took over 5s; try again")
+            })),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn stale(&self) -> Error {
+        let state = self.state.lock();
+        if let Some(halted) = &state.halted {
+            return halted.clone();
+        }
+        let age = self.env.now().since(self.view.load().pulled_at);
+        let cause = state.pull_error.as_ref().map_or("it is catching up".to_owned(), Error::to_string);
+        let message = format!(
+            "this node is stale, and last heard from the store {age:.1?} ago ({cause}); try again, ask another node, \
+             or accept older data"
+        );
+        Error::new(ErrorKind::Stale, message)
+    }
+}

@@ -1,0 +1,63 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::{Store, harmless};
+use crate::backend::{self, Namespace};
+use crate::backoff::Backoff;
+use crate::env::Env;
+use crate::error::{Detail, Result};
+use crate::key::check_namespace;
+
+/// How long opening waits for rivals that are setting up the same database.
+const RIVAL_WAIT: Duration = Duration::from_secs(10);
+
+/// Chooses what [`Store::builder`] opens.
+#[must_use]
+pub struct StoreBuilder {
+    url: String,
+    namespace: String,
+}
+
+impl StoreBuilder {
+    pub(super) fn new(url: &str) -> Self {
+        Self { url: url.to_owned(), namespace: "default".to_owned() }
+    }
+
+    /// The namespace: one ordered history. Its name is 1 to 48 of `a-z`, `0-9`, `_` and `-`.
+    pub fn namespace(mut self, name: impl Into<String>) -> Self {
+        self.namespace = name.into();
+        self
+    }
+
+    /// Connects, and creates the tables and the namespace if they are missing. It runs no DDL otherwise.
+    pub async fn open(self) -> Result<Store> {
+        check_namespace(&self.namespace)?;
+        let env = Env::default();
+        let namespace = Namespace { name: self.namespace, new_id: env.new_id(), first_commit: env.new_id() };
+        let give_up = env.now() + RIVAL_WAIT;
+        let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200));
+        loop {
+            match backend::open(&self.url, &namespace, &env).await {
+                Ok(backend) => return Ok(Store::new(backend, env, &namespace.name)),
+                Err(error) if *error.detail() == Detail::Busy && env.now() < give_up => {
+                    env.sleep(backoff.next(&env)).await;
+                }
+                Err(error) => return Err(harmless(error)),
+            }
+        }
+    }
+
+    /// The SQL that creates Evenkeel's tables and functions, and grants their use to the URL's user.
+    ///
+    /// It is for whoever owns DDL in the database, and needs no connection.
+    pub fn schema_sql(&self) -> Result<String> {
+        backend::schema_sql(&self.url)
+    }
+}
+
+/// Leaves out the URL, which may hold a password.
+impl fmt::Debug for StoreBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StoreBuilder").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,132 @@
+//! A handle on one namespace, for everything that needs no node.
+
+mod announcer;
+mod builder;
+mod inbox;
+mod read;
+mod write;
+
+use std::fmt;
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+pub(crate) use self::announcer::Announcer;
+pub use self::builder::StoreBuilder;
+pub use self::read::Page;
+use crate::backend::{Backend, Hints};
+use crate::env::Env;
+use crate::error::{Detail, Error, ErrorKind, Result};
+
+/// How many of users' requests run at once, and so how many connections they take. The rest wait their turn.
+const USER_REQUESTS: usize = 8;
+const TURN_WAIT: Duration = Duration::from_secs(10);
+
+/// One namespace in a database. It commits, gets and lists, each with a request to the database.
+///
+/// Clones share their connections. To read from memory, start a [`Node`](crate::Node).
+///
+/// ```
+/// use evenkeel::{Commit, Store};
+///
+/// # #[tokio::main] async fn main() -> evenkeel::Result<()> {
+/// let store = Store::open("memory:").await?;
+/// let version = store.commit(Commit::new().put("limits/acme", "100")).await?;
+/// assert_eq!(store.get("limits/acme").await?.map(|entry| entry.version()), Some(version));
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) env: Env,
+    pub(crate) announcer: Option<Arc<Announcer>>,
+    namespace: Arc<str>,
+    /// `None` for a node's own requests, which never wait behind users'.
+    turns: Option<Arc<Semaphore>>,
+}
+
+impl Store {
+    /// Opens the namespace `default`, and creates whatever is missing.
+    ///
+    /// The URL is `sqlite:PATH`, `postgres://…`, `mysql://…`, `etcd://…`, or `memory:` for a new, empty store that
+    /// only this handle and its clones share.
+    pub async fn open(url: &str) -> Result<Self> {
+        Self::builder(url).open().await
+    }
+
+    /// Like [`open`](Self::open), with a choice of namespace.
+    pub fn builder(url: &str) -> StoreBuilder {
+        StoreBuilder::new(url)
+    }
+
+    /// The namespace's name.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Forgets the deletes, touches and commit records that are at least this old. No entry is removed.
+    ///
+    /// A node that is further behind than that reloads. Running nodes prune by themselves, by their
+    /// [retention](crate::NodeBuilder::retention). Returns the number of commits that left the history.
+    pub async fn prune(&self, older_than: Duration) -> Result<u64> {
+        let mut commits = 0;
+        loop {
+            let batch = self.request(|| self.backend.prune(older_than)).await?;
+            commits += batch.commits.cast_unsigned();
+            if !batch.has_more {
+                return Ok(commits);
+            }
+        }
+    }
+
+    pub(crate) fn new(backend: Arc<dyn Backend>, env: Env, namespace: &str) -> Self {
+        let turns = Some(Arc::new(Semaphore::new(USER_REQUESTS)));
+        Self { backend, env, announcer: None, namespace: namespace.into(), turns }.with_own_hints(true)
+    }
+
+    /// A handle on the same connections that paces its hints apart from this one, or sends none.
+    pub(crate) fn with_own_hints(&self, sends_hints: bool) -> Self {
+        let announcer = (sends_hints && self.backend.hints() == Hints::Sent)
+            .then(|| Arc::new(Announcer::new(self.backend.clone(), self.env.clone())));
+        Self { announcer, ..self.clone() }
+    }
+
+    pub(crate) fn with_priority(&self) -> Self {
+        Self { turns: None, ..self.clone() }
+    }
+
+    /// Makes a request that is safe to repeat. A connection that had died unnoticed gets one more try.
+    pub(crate) async fn request<T, F: Future<Output = Result<T>>>(&self, send: impl Fn() -> F) -> Result<T> {
+        let _turn = self.turn().await?;
+        match send().await {
+            Err(error) if is_worth_repeating(&error) => send().await,
+            result => result,
+        }
+        .map_err(harmless)
+    }
+
+    async fn turn(&self) -> Result<Option<SemaphorePermit<'_>>> {
+        let Some(turns) = &self.turns else { return Ok(None) };
+        match self.env.within(TURN_WAIT, turns.acquire()).await {
+            Some(Ok(turn)) => Ok(Some(turn)),
+            _ => Err(Error::unavailable("the store is too slow for the requests that wait for it; send fewer at once")),
+        }
+    }
+}
+
+fn is_worth_repeating(error: &Error) -> bool {
+    *error.detail() == Detail::Busy || error.kind() == ErrorKind::Indeterminate && *error.detail() != Detail::Overdue
+}
+
+/// For a request that is safe to repeat, not knowing its fate is no worse than its failing.
+pub(crate) fn harmless(error: Error) -> Error {
+    if error.kind() == ErrorKind::Indeterminate { error.with_kind(ErrorKind::Unavailable) } else { error }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}

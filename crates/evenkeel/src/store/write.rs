@@ -1,0 +1,143 @@
+//! Committing exactly once, though replies get lost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::Store;
+use crate::backend::{Outcome, PATIENCE, Pull, Standing, Write};
+use crate::backoff::Backoff;
+use crate::change::ChangeKind;
+use crate::commit::{Commit, Condition};
+use crate::error::{Detail, Error, ErrorKind, Result};
+use crate::version::{Id, Version};
+
+/// How long a commit is tried again. With the longest attempt, it stays well inside `RESEND_MEMORY`.
+const RESEND_WINDOW: Duration = Duration::from_secs(10);
+/// A prefix may hold millions of entries.
+const PREFIX_DELETE_PATIENCE: Duration = Duration::from_secs(60);
+/// The fingerprint of a request that was given up, and must never apply.
+const WITHDRAWN: Id = 1;
+
+impl Store {
+    /// Applies a commit, and returns its version.
+    ///
+    /// If a reply is lost the commit is sent again, and the store applies it once. The error is
+    /// [`Indeterminate`](ErrorKind::Indeterminate) only if the store then stays away for 10 s. With any other error,
+    /// nothing was written.
+    pub async fn commit(&self, commit: Commit) -> Result<Version> {
+        let version = self.commit_unannounced(commit).await?;
+        self.announce(version).await;
+        Ok(version)
+    }
+
+    pub(crate) async fn announce(&self, version: Version) {
+        if let Some(announcer) = &self.announcer {
+            announcer.announce(version.revision).await;
+        }
+    }
+
+    pub(crate) async fn commit_unannounced(&self, commit: Commit) -> Result<Version> {
+        commit.check()?;
+        let mut versions = commit.conditions.iter().filter_map(Condition::version);
+        if let Some(foreign) = versions.find(|version| version.namespace != self.backend.namespace()) {
+            return Err(foreign.unknown());
+        }
+        let started = self.env.now();
+        let mut write = self.prepare(commit);
+        let outcome = self.deliver(&mut write).await?;
+        metrics::histogram!("evenkeel_commit_duration_seconds").record(self.env.now().since(started));
+        match outcome {
+            Outcome::Applied(version) => Ok(version),
+            Outcome::Replayed { version, fingerprint } if fingerprint == write.fingerprint => Ok(version),
+            Outcome::Replayed { fingerprint: WITHDRAWN, .. } | Outcome::Taken => Err(Error::new(
+                ErrorKind::Conflict,
+                "an earlier commit with this idempotency key failed its conditions; decide again, with a new key",
+            )),
+            Outcome::Replayed { .. } => {
+                Err(Error::invalid("this idempotency key was used for a different commit; use a new key for each"))
+            }
+            Outcome::Refused(index) => Err(self.explain(&write.conditions, index).await),
+        }
+    }
+
+    pub(super) fn prepare(&self, mut commit: Commit) -> Write {
+        let (request, fingerprint) = match &commit.idempotency_key {
+            Some(key) => {
+                let digest = Sha256::digest(key);
+                (std::array::from_fn(|index| digest[index]), commit.fingerprint())
+            }
+            None => ((u128::from(self.env.random()) << 64 | u128::from(self.env.random())).to_be_bytes(), 0),
+        };
+        let patience = if commit.ops.iter().any(|op| op.kind == ChangeKind::DeletePrefix) {
+            PREFIX_DELETE_PATIENCE
+        } else {
+            PATIENCE + Duration::from_secs((commit.bytes() >> 20) as u64)
+        };
+        commit.ops.sort_by_key(|op| op.kind);
+        let Commit { conditions, ops, .. } = commit;
+        Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), patience }
+    }
+
+    /// Sends the write until its outcome is certain.
+    pub(super) async fn deliver(&self, write: &mut Write) -> Result<Outcome> {
+        let _turn = self.turn().await?;
+        let mut in_doubt = false;
+        let outcome = self.resend(write, &mut in_doubt).await?;
+        if !in_doubt || !matches!(outcome, Outcome::Refused(_)) {
+            return Ok(outcome);
+        }
+        // The attempt that went unanswered may still be on its way, and its conditions may hold again when it
+        // arrives. An empty commit under the same request shuts it out.
+        let mut withdrawal =
+            Write { fingerprint: WITHDRAWN, conditions: Vec::new(), ops: Arc::new([]), ..write.clone() };
+        match self.resend(&mut withdrawal, &mut in_doubt).await? {
+            landed @ Outcome::Replayed { fingerprint, .. } if fingerprint != WITHDRAWN => Ok(landed),
+            _ => Ok(outcome),
+        }
+    }
+
+    async fn resend(&self, write: &mut Write, in_doubt: &mut bool) -> Result<Outcome> {
+        let mut backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(500));
+        let mut give_up = None;
+        loop {
+            write.commit = self.env.new_id();
+            let error = match self.backend.commit(write).await {
+                Ok(outcome) => return Ok(outcome),
+                Err(error) => error,
+            };
+            *in_doubt |= error.kind() == ErrorKind::Indeterminate;
+            let give_up = *give_up.get_or_insert_with(|| self.env.now() + RESEND_WINDOW);
+            if !*in_doubt && *error.detail() != Detail::Busy {
+                return Err(error);
+            }
+            self.env.sleep(backoff.next(&self.env)).await;
+            // Checked after the sleep, so that a process frozen in it does not resend what the store has forgotten.
+            match (self.env.now() >= give_up, *in_doubt) {
+                (false, _) => {}
+                (true, false) => return Err(error),
+                (true, true) => {
+                    let message = format!(
+                        "the commit was sent, and may or may not have been applied ({error}); read to find out, or \
+                         send it again with the same idempotency key"
+                    );
+                    return Err(Error::new(ErrorKind::Indeterminate, message));
+                }
+            }
+        }
+    }
+
+    async fn explain(&self, conditions: &[Condition], index: usize) -> Error {
+        let Some(condition) = conditions.get(index) else {
+            return Error::incompatible("the store refused a condition that the commit does not have");
+        };
+        if let Condition::Unchanged(_, since) = condition
+            && let Ok(pulled) = self.pull(&Pull::about(vec![*since])).await
+            && pulled.standing(*since) == Standing::Unknown
+        {
+            return since.unknown().with_detail(Detail::Refused(index));
+        }
+        condition.conflict().with_detail(Detail::Refused(index))
+    }
+}

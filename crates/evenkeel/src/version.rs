@@ -1,0 +1,81 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::{Error, ErrorKind, quoted};
+
+/// A point in one namespace's history.
+///
+/// Its text form is opaque and safe in a URL or a header. Versions have no order of their own, because a restored
+/// backup uses the same revisions again for other commits. To ask whether a node has one, read with
+/// [`Freshness::AtLeast`](crate::Freshness::AtLeast).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub(crate) namespace: Id,
+    pub(crate) revision: Revision,
+    pub(crate) commit: Id,
+}
+
+impl Version {
+    /// A number that rises by one with each commit. It suits display and metrics.
+    pub fn revision(&self) -> u64 {
+        self.revision.cast_unsigned()
+    }
+
+    pub(crate) fn unknown(self) -> Error {
+        Error::new(
+            ErrorKind::UnknownVersion,
+            format!(
+                "version {self} is not in this namespace's history: it is from another namespace, or a restore or \
+                 failover discarded it; read again without it"
+            ),
+        )
+    }
+}
+
+/// A random name. Never negative, so that every database's signed integer holds it.
+pub type Id = i64;
+/// A commit's place in its history. A new namespace is at 0.
+pub type Revision = i64;
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}-{}-{:016x}", self.namespace, self.revision, self.commit)
+    }
+}
+
+impl fmt::Debug for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Version {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut parts = text.split('-');
+        let mut number = |radix| i64::from_str_radix(parts.next()?, radix).ok();
+        let mut parse = || Some(Self { namespace: number(16)?, revision: number(10)?, commit: number(16)? });
+        // Only one spelling is accepted, so that equal versions are equal as text too.
+        parse().filter(|version| version.to_string() == text).ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is not a version; pass one exactly as a write or a read returned it",
+                quoted(text)
+            ))
+        })
+    }
+}
+
+impl Serialize for Version {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
