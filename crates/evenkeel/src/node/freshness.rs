@@ -57,8 +57,11 @@ impl Shared {
                 self.ensure_default().await
             }
             Freshness::MaxAge(age) => {
-                // A commit of our own that no pull has shown is no excuse, however young.
-                let owes_pull = !self.is_fresh() && self.state.lock().unseen_commit.is_some();
+                // However young the view, it may not miss a commit of our own, or be served after a shutdown.
+                let owes_pull = !self.is_fresh() && {
+                    let state = self.state.lock();
+                    state.unseen_commit.is_some() || state.halted.is_some()
+                };
                 if owes_pull || self.env.now().since(self.view.load().pulled_at) >= age {
                     self.next_pull(None).await.map_err(|_| self.stale())?;
                 }
