@@ -72,3 +72,8 @@ impl Change {
         if self.kind.is_prefix() { prefixes_overlap(&self.key, prefix) } else { self.key.starts_with(prefix) }
     }
 }
+
+/// Applying them in this order gives the store's state.
+pub(crate) fn sort_as_applied(changes: &mut [Change]) {
+    changes.sort_unstable_by(|a, b| (a.revision, a.kind, &a.key).cmp(&(b.revision, b.kind, &b.key)));
+}

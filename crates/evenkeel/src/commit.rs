@@ -6,7 +6,8 @@ use sha2::{Digest, Sha256};
 
 use crate::change::ChangeKind;
 use crate::error::{Error, ErrorKind, Result, quoted};
-use crate::key::{check_key, check_prefix, check_text};
+use crate::key::{check_key, check_name, check_prefix};
+use crate::members::Fence;
 use crate::version::{Id, Version};
 
 /// Conditions and operations that the store applies together, or not at all.
@@ -26,6 +27,8 @@ pub struct Commit {
     pub(crate) conditions: Vec<Condition>,
     pub(crate) ops: Vec<Op>,
     pub(crate) idempotency_key: Option<String>,
+    /// Kept so that their pins and claims stay held until the commit is over.
+    pub(crate) fences: Vec<Fence>,
 }
 
 impl Commit {
@@ -128,11 +131,7 @@ impl Commit {
             let bytes = self.bytes();
             return Err(Error::too_large(format!("the commit has {bytes} bytes; the limit is 16 MiB, so split it")));
         }
-        match self.idempotency_key.as_deref() {
-            Some("") => Err(Error::invalid("the idempotency key is empty; give it 1 to 1,024 bytes")),
-            Some(key) => check_text("idempotency key", key),
-            None => Ok(()),
-        }
+        self.idempotency_key.iter().try_for_each(|key| check_name("idempotency key", key))
     }
 
     pub(crate) fn bytes(&self) -> usize {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
@@ -24,8 +25,18 @@ pub trait Host: Send + Sync + 'static {
 }
 
 /// The real machine, unless a [`Host`] replaces it.
-#[derive(Clone, Default)]
-pub(crate) struct Env(pub(crate) Option<Arc<dyn Host>>);
+#[derive(Clone)]
+pub(crate) struct Env {
+    host: Option<Arc<dyn Host>>,
+    /// For tasks that begin when a handle is dropped, which may be on any thread.
+    runtime: Option<Handle>,
+}
+
+impl Default for Env {
+    fn default() -> Self {
+        Self::new(None)
+    }
+}
 
 /// A reading of the monotonic clock, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +45,7 @@ pub(crate) struct Moment(pub(crate) u64);
 impl Moment {
     /// Earlier than every reading: a deadline that has always passed.
     pub(crate) const PAST: Self = Self(0);
+    pub(crate) const NEVER: Self = Self(u64::MAX);
 
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
@@ -50,21 +62,28 @@ impl Add<Duration> for Moment {
 
 #[expect(clippy::disallowed_methods, reason = "this is the one place that reaches the real machine")]
 impl Env {
+    pub(crate) fn new(host: Option<Arc<dyn Host>>) -> Self {
+        Self { host, runtime: Handle::try_current().ok() }
+    }
+
     pub(crate) fn now(&self) -> Moment {
-        self.0.as_ref().map_or_else(clock::precise, |host| Moment::PAST + host.now())
+        self.host.as_ref().map_or_else(clock::precise, |host| Moment::PAST + host.now())
     }
 
     /// A cheaper reading that may be a few milliseconds early, which a lease's margin covers.
     #[inline]
     pub(crate) fn roughly_now(&self) -> Moment {
-        match &self.0 {
+        match &self.host {
             None => clock::coarse(),
             Some(_) => self.now(),
         }
     }
 
     pub(crate) async fn sleep(&self, duration: Duration) {
-        match &self.0 {
+        const LONGEST: Duration = Duration::from_secs(1 << 30);
+        let duration = duration.min(LONGEST);
+        match &self.host {
+            _ if duration.is_zero() => {}
             None => tokio::time::sleep(duration).await,
             Some(host) => host.sleep(duration).await,
         }
@@ -85,7 +104,7 @@ impl Env {
 
     #[expect(clippy::expect_used, reason = "ids that could repeat would hide a restore, so there is no fallback")]
     pub(crate) fn random(&self) -> u64 {
-        match &self.0 {
+        match &self.host {
             None => getrandom::u64().expect("the operating system gives no random numbers"),
             Some(host) => host.random(),
         }
@@ -97,13 +116,19 @@ impl Env {
 
     /// A random duration from zero to `most`.
     pub(crate) fn jitter(&self, most: Duration) -> Duration {
-        most.mul_f64((self.random() >> 11) as f64 / (1u64 << 53) as f64)
+        most.mul_f64(self.fraction())
+    }
+
+    /// A random number from 0 to 1.
+    pub(crate) fn fraction(&self) -> f64 {
+        (self.random() >> 11) as f64 / (1u64 << 53) as f64
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
-        match &self.0 {
-            None => tokio::spawn(task),
-            Some(host) => host.spawn(Box::pin(task)),
+        match (&self.host, &self.runtime) {
+            (None, Some(runtime)) if Handle::try_current().is_err() => runtime.spawn(task),
+            (None, _) => tokio::spawn(task),
+            (Some(host), _) => host.spawn(Box::pin(task)),
         }
     }
 }

@@ -1,8 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::members::Blocker;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any error of a loader, a reconciler or staged work.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A failure. Its [`kind`](Error::kind) says what to do, and its message names the cause and the remedy.
 #[derive(Clone)]
@@ -37,6 +42,11 @@ impl Error {
         self.0.kind
     }
 
+    /// Whom a [`Settle`](crate::Settle) was waiting for when it timed out. Empty for any other error.
+    pub fn blockers(&self) -> &[Blocker] {
+        if let Detail::Blocked(blockers) = &self.0.detail { blockers } else { &[] }
+    }
+
     /// Whether this is an [`Invalid`](ErrorKind::Invalid) error because a value or a commit is too large.
     pub fn is_too_large(&self) -> bool {
         self.0.detail == Detail::TooLarge
@@ -64,6 +74,7 @@ struct Inner {
     kind: ErrorKind,
     detail: Detail,
     message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// What the library itself needs to know beyond the kind.
@@ -77,12 +88,13 @@ pub(crate) enum Detail {
     Overdue,
     /// The commit's condition at this index failed.
     Refused(usize),
+    Blocked(Vec<Blocker>),
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Inner { kind, detail: Detail::None, message: message.into() }))
+        Self(Arc::new(Inner { kind, detail: Detail::None, message: message.into(), source: None }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -111,6 +123,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_source(mut self, source: BoxError) -> Self {
+        Arc::make_mut(&mut self.0).source = Some(source.into());
+        self
+    }
+
     pub(crate) fn detail(&self) -> &Detail {
         &self.0.detail
     }
@@ -128,7 +145,12 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    /// Only a user's own error is a source, never a driver's.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
 
 /// Users' text as it appears in a message: quoted, escaped and short.
 pub(crate) fn quoted(text: &str) -> String {

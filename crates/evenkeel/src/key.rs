@@ -6,10 +6,15 @@ pub(crate) const MAX_KEY_BYTES: usize = 1024;
 const MAX_NAMESPACE_BYTES: usize = 48;
 
 pub(crate) fn check_key(key: &str) -> Result<()> {
-    if key.is_empty() {
-        return Err(Error::invalid("the key is empty; a key has 1 to 1,024 bytes"));
+    check_name("key", key)
+}
+
+/// Every name that is stored follows the rules for a key.
+pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
+    if name.is_empty() {
+        return Err(Error::invalid(format!("the {what} is empty; give it 1 to 1,024 bytes")));
     }
-    check_text("key", key)
+    check_text(what, name)
 }
 
 /// A prefix is a key that may be empty.
@@ -17,7 +22,7 @@ pub(crate) fn check_prefix(prefix: &str) -> Result<()> {
     check_text("prefix", prefix)
 }
 
-pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {
+fn check_text(what: &str, text: &str) -> Result<()> {
     if text.len() > MAX_KEY_BYTES {
         let (text, length) = (quoted(text), text.len());
         return Err(Error::invalid(format!("the {what} {text} has {length} bytes; shorten it to the limit of 1,024")));

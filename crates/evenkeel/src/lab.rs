@@ -14,13 +14,13 @@ use crate::{Error, ErrorKind, Store};
 
 /// A memory backend whose clock and ids come from `host`.
 pub fn memory(host: Arc<dyn Host>) -> Memory {
-    let env = Env(Some(host));
+    let env = Env::new(Some(host));
     Memory::create(&Namespace { name: "default".to_owned(), new_id: env.new_id(), first_commit: env.new_id() }, env)
 }
 
 /// A store over any backend, on `host` or else on the real machine.
 pub fn store(backend: Arc<dyn Backend>, host: Option<Arc<dyn Host>>) -> Store {
-    Store::new(backend, Env(host), "default")
+    Store::new(backend, Env::new(host), "memory", "default")
 }
 
 /// The backend under a store, to wrap.

@@ -19,6 +19,15 @@
 //! # Ok(()) }
 //! ```
 //!
+//! | To | Use |
+//! |---|---|
+//! | read entries from memory | [`Node::snapshot`], or [`Node::read`] with a [`Freshness`] |
+//! | write, with conditions | [`Commit`] and [`Node::transact`] |
+//! | cache what lives in your own tables | [`Cache`] |
+//! | keep something local in step | [`Reconciler`], or [`Node::changes`] |
+//! | know when every server has a change | [`Settle`], [`Pin`] and [`Fence`] |
+//! | change something in steps | [`StagedWork`], [`Claim`] and [`Intent`] |
+//!
 //! Each store is a cargo feature: `sqlite` and `postgres` (both on by default), `mysql` and `etcd`.
 
 #![warn(missing_docs, clippy::unwrap_used, clippy::expect_used)]
@@ -26,23 +35,35 @@
 #[allow(missing_docs, reason = "it is public only to the lab")]
 mod backend;
 mod backoff;
+mod cache;
 mod change;
 mod commit;
 mod entry;
 mod env;
 mod error;
+mod feed;
 mod key;
 #[cfg(feature = "__lab")]
 #[doc(hidden)]
 pub mod lab;
+mod members;
 mod node;
 mod pacing;
+mod reconcile;
+mod staged;
 mod store;
+mod user_code;
 mod version;
 
+pub use cache::{Cache, CacheBuilder, CacheStats, Dependencies};
+pub use change::{Change, ChangeKind};
 pub use commit::Commit;
 pub use entry::Entry;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{BoxError, Error, ErrorKind, Result};
+pub use feed::{ChangeRequest, ChangeStream, Changes};
+pub use members::{Blocker, BlockerReason, Claim, Fence, Intent, Member, MemberPin, MemberWork, Pin, Settle, Verdict};
 pub use node::{Freshness, HintState, Node, NodeBuilder, Snapshot, Status};
+pub use reconcile::{FailingKey, ReconcileOptions, Reconciler};
+pub use staged::{Progress, StagedWork, Step};
 pub use store::{Page, Store, StoreBuilder};
 pub use version::Version;

@@ -24,7 +24,7 @@ use tokio::sync::mpsc;
 
 pub use self::memory::Memory;
 pub use self::messages::*;
-pub(crate) use self::open::{Namespace, open, schema_sql};
+pub(crate) use self::open::{Namespace, open, schema_sql, split};
 use crate::entry::Entry;
 use crate::error::Result;
 use crate::version::{Id, Revision};

@@ -43,7 +43,7 @@ pub(crate) fn schema_sql(url: &str) -> Result<String> {
 }
 
 /// The scheme, under the name of its cargo feature, and what follows the colon.
-pub(super) fn split(url: &str) -> Result<(&'static str, &str)> {
+pub(crate) fn split(url: &str) -> Result<(&'static str, &str)> {
     match url.split_once(':') {
         Some(("memory", "")) => Ok(("memory", "")),
         Some(("sqlite", rest)) => Ok(("sqlite", rest)),

@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::Node;
 use crate::backend::Hints;
 use crate::error::{Error, Result};
-use crate::key::{check_prefix, check_text, disjoint};
+use crate::key::{check_name, check_prefix, disjoint};
 use crate::store::Store;
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(24 * 3600);
@@ -90,10 +90,7 @@ impl NodeBuilder {
             )));
         }
         let name = name.unwrap_or_else(|| format!("{}-{}", gethostname::gethostname().display(), std::process::id()));
-        if name.is_empty() {
-            return Err(Error::invalid("the node's name is empty; give it one, or leave it to the default"));
-        }
-        check_text("node's name", &name)?;
+        check_name("node's name", &name)?;
         let mirror = disjoint(mirror.unwrap_or_else(|| vec![String::new()]));
         mirror.iter().try_for_each(|prefix| check_prefix(prefix))?;
         if mirror.len() > MOST_PREFIXES {

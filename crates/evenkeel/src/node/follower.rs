@@ -3,15 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::log::ChangeLog;
 use super::mirror::Mirror;
 use super::schedule::Reason;
 use super::snapshot::View;
 use super::state::{Shared, State, Waiter};
 use crate::backend::{Head, PATIENCE, Pull, Pulled, Standing};
 use crate::backoff::Backoff;
+use crate::change::{Change, sort_as_applied};
 use crate::env::Moment;
 use crate::error::{Detail, Error, Result};
 use crate::key::KeyRange;
+use crate::version::Id;
 
 /// The most versions that one pull asks about. Readers past it wait for the next.
 const VERSIONS_PER_PULL: usize = 100;
@@ -71,16 +74,18 @@ impl Follower {
 }
 
 struct Round<'a> {
-    shared: &'a Shared,
+    shared: &'a Arc<Shared>,
     /// Read after the waiters were taken and before anything is sent.
     sent_at: Moment,
     reason: Reason,
+    /// The member that the node was by then.
+    member: Option<Id>,
     waiters: Vec<Waiter>,
     pull: Pull,
 }
 
 impl<'a> Round<'a> {
-    fn begin(shared: &'a Shared, patience: Duration) -> Self {
+    fn begin(shared: &'a Arc<Shared>, patience: Duration) -> Self {
         let mut state = shared.state.lock();
         let (mut waiters, mut verify) = (Vec::new(), Vec::new());
         while verify.len() < VERSIONS_PER_PULL
@@ -99,6 +104,7 @@ impl<'a> Round<'a> {
             shared,
             sent_at,
             reason,
+            member: state.membership.tenure.as_ref().map(|tenure| tenure.id),
             waiters,
             pull: Pull { since, mirror: shared.settings.mirror.clone(), verify, patience },
         }
@@ -125,10 +131,18 @@ impl<'a> Round<'a> {
         let mut mirror = old.mirror.clone();
         let fetched = pulled.entries.len();
         mirror.apply(&pulled.changes, std::mem::take(&mut pulled.entries));
+        sort_as_applied(&mut pulled.changes);
+        let changes: Arc<[Change]> = std::mem::take(&mut pulled.changes).into();
 
+        let _garbage;
         let mut state = shared.state.lock();
-        if self.reason == Reason::Poll && !pulled.changes.is_empty() {
-            shared.probe_wanted.notify_one();
+        if !changes.is_empty() {
+            _garbage = state.tell_observers(|cache| cache.changed(&changes));
+            state.reconcilers.iter_mut().for_each(|queue| queue.changed(&changes, old.version.revision + 1));
+            state.log.extend(&changes);
+            if self.reason == Reason::Poll {
+                shared.probe_wanted.notify_one();
+            }
         }
         self.finish(&mut state, pulled.head, mirror, fetched);
         for Waiter { version, reply } in self.waiters.drain(..) {
@@ -138,6 +152,9 @@ impl<'a> Round<'a> {
             }
             let _ = reply.send(Ok(standing));
         }
+        let audit = shared.audit_for(&state, &changes);
+        drop(state);
+        audit.into_iter().for_each(|audit| shared.supervise("audit", audit));
     }
 
     /// Loads everything aside, while the old view goes on serving.
@@ -157,7 +174,14 @@ impl<'a> Round<'a> {
         let head = load.await?;
 
         let mut state = shared.state.lock();
+        let garbage = state.tell_observers(|cache| cache.reset());
+        state.reconcilers.iter_mut().for_each(|queue| queue.reset(&mirror));
+        state.log = ChangeLog::starting_at(head.version.revision);
         state.remembered.clear();
+        if state.membership.has_holds() {
+            state.membership.end_tenure();
+        }
+        shared.request_report(&mut state);
         let fetched = mirror.len();
         self.finish(&mut state, head, mirror, fetched);
         for waiter in self.waiters.drain(..) {
@@ -170,6 +194,7 @@ impl<'a> Round<'a> {
                 standing => drop(waiter.reply.send(Ok(standing.unwrap_or(Standing::Known)))),
             }
         }
+        drop((state, garbage));
         Ok(())
     }
 
@@ -182,6 +207,8 @@ impl<'a> Round<'a> {
         // The jitter only shortens the wait, so that the poll interval is a bound.
         state.schedule.succeeded(head.version.revision, shared.env.now() + (poll - shared.env.jitter(poll / 10)));
         state.head = Some(head);
+        state.membership.pulled_as = self.member;
+        shared.review_report(state);
         state.remember(head.version);
         state.counts.pulls += 1;
         state.counts.values_fetched += fetched as u64;

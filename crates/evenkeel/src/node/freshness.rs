@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::state::{Shared, Waiter};
 use crate::backend::Standing;
-use crate::env::until;
+use crate::env::{Moment, until};
 use crate::error::{Error, ErrorKind, Result};
 use crate::version::Version;
 
@@ -39,7 +39,12 @@ pub enum Freshness {
 impl Shared {
     #[inline]
     pub(crate) fn is_fresh(&self) -> bool {
-        self.env.roughly_now().0 < self.fresh_until.load(Ordering::Acquire)
+        self.is_fresh_at(self.env.roughly_now())
+    }
+
+    #[inline]
+    pub(crate) fn is_fresh_at(&self, now: Moment) -> bool {
+        now.0 < self.fresh_until.load(Ordering::Acquire)
     }
 
     /// Once this returns, the view and the caches are as fresh as asked.
@@ -111,7 +116,7 @@ impl Shared {
             return halted.clone();
         }
         let age = self.env.now().since(self.view.load().pulled_at);
-        let cause = state.pull_error.as_ref().map_or("it is catching up".to_owned(), Error::to_string);
+        let cause = state.error().map_or("it is catching up".to_owned(), Error::to_string);
         let message = format!(
             "this node is stale, and last heard from the store {age:.1?} ago ({cause}); try again, ask another node, \
              or accept older data"

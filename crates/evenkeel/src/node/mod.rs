@@ -3,6 +3,8 @@
 mod builder;
 mod follower;
 mod freshness;
+mod gauges;
+mod log;
 mod mirror;
 mod pruner;
 mod schedule;
@@ -19,11 +21,15 @@ pub use self::builder::NodeBuilder;
 use self::builder::Settings;
 use self::follower::Follower;
 pub use self::freshness::Freshness;
+pub(crate) use self::log::ChangeLog;
+pub(crate) use self::mirror::Mirror;
 pub use self::snapshot::Snapshot;
-pub(crate) use self::state::Shared;
+pub(crate) use self::snapshot::{View, check_mirrored};
+pub(crate) use self::state::{Garbage, Observer, Shared, State};
 pub use self::status::{HintState, Status};
 use crate::backend::Hints;
 use crate::error::Result;
+use crate::members::{self, Keeper};
 use crate::store::Store;
 
 /// Follows a namespace in the background, and answers reads from memory.
@@ -69,15 +75,32 @@ impl Node {
     }
 
     /// Stops the node, for all its clones. Reads that need freshness fail from now on.
+    ///
+    /// It then leaves the cluster, so that no settle waits for it, giving the store 1 s to answer. If it still has
+    /// pins, claims, intents or named followers, those last until its lease ends.
     pub async fn shutdown(&self) {
         self.shared.halt(SHUT_DOWN.to_owned());
+        members::leave(&self.shared).await;
     }
 
     async fn start(store: Store, settings: Settings) -> Result<Self> {
         let shared = Arc::new(Shared::new(store, settings));
         let node = Self { shared: shared.clone(), _running: Arc::new(Running(shared.clone())) };
-        let mut follower = Follower::new(shared.clone());
-        follower.step().await?;
+        let (mut keeper, mut follower) = (Keeper::new(shared.clone()), Follower::new(shared.clone()));
+        // Join, then pull: a settle either sees this member, or ended before the pull that it serves from.
+        keeper.step().await?;
+        shared.supervise("membership", keeper.run());
+        // A first load that outlasts the lease is stale by its end, and needs a pull after it.
+        for _ in 0..2 {
+            if !shared.is_fresh()
+                && let Err(error) = follower.step().await
+            {
+                node.shutdown().await;
+                return Err(error);
+            }
+        }
+        shared.supervise("reaper", members::reap(shared.clone()));
+        shared.supervise("metrics", gauges::run(shared.clone()));
         shared.supervise("follower", follower.run());
         shared.supervise("pruner", pruner::run(shared.clone()));
         if shared.settings.hints != Hints::None {
@@ -94,7 +117,9 @@ struct Running(Arc<Shared>);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.0.halt(SHUT_DOWN.to_owned());
+        let shared = self.0.clone();
+        shared.halt(SHUT_DOWN.to_owned());
+        self.0.env.spawn(async move { members::leave(&shared).await });
     }
 }
 

@@ -38,6 +38,10 @@ use crate::version::Version;
 pub struct Snapshot(pub(super) Guard<Arc<View>>);
 
 impl Snapshot {
+    pub(crate) fn new(view: Arc<View>) -> Self {
+        Self(Guard::from_inner(view))
+    }
+
     /// The version that this snapshot shows.
     #[inline]
     pub fn version(&self) -> Version {
@@ -93,7 +97,7 @@ pub(crate) fn check_mirrored(mirrored: &[String], prefix: &str) -> Result<()> {
 
 impl Clone for Snapshot {
     fn clone(&self) -> Self {
-        Self(Guard::from_inner(Arc::clone(&self.0)))
+        Self::new(Arc::clone(&self.0))
     }
 }
 

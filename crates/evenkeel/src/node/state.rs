@@ -1,10 +1,11 @@
 //! What a node's handle and its tasks share, and the one place where a new view is published.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::future::Future;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use futures_util::FutureExt;
@@ -13,13 +14,17 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::AbortHandle;
 
 use super::builder::Settings;
+use super::log::ChangeLog;
 use super::mirror::Mirror;
 use super::schedule::Schedule;
 use super::snapshot::View;
 use super::status::Counts;
 use crate::backend::{Head, Standing};
+use crate::change::Change;
 use crate::env::{Env, Moment};
 use crate::error::{Error, ErrorKind, Result};
+use crate::members::Membership;
+use crate::reconcile::Queue;
 use crate::store::Store;
 use crate::version::Version;
 
@@ -36,6 +41,11 @@ pub(crate) struct Shared {
     pub(crate) state: Mutex<State>,
     /// Wakes all its waiters after each publication.
     pub(crate) published: Notify,
+    /// Wakes all its waiters after each attempt to report.
+    pub(crate) reported: Notify,
+    /// Wakes all its waiters when a reconciler has done what it can for now.
+    pub(crate) reconciled: Notify,
+    pub(crate) report_wanted: Notify,
     pub(crate) pull_wanted: Notify,
     pub(crate) probe_wanted: Notify,
 }
@@ -56,9 +66,24 @@ pub(crate) struct State {
     pub(crate) subscription: Option<Result<()>>,
     /// Why the node has stopped for good.
     pub(crate) halted: Option<Error>,
+    pub(crate) membership: Membership,
+    pub(crate) log: ChangeLog,
+    pub(crate) observers: Vec<Weak<dyn Observer>>,
+    pub(crate) reconcilers: Vec<Queue>,
     pub(crate) counts: Counts,
     pub(crate) tasks: Vec<AbortHandle>,
 }
+
+/// A cache, as the follower sees it. It is told of changes under the state's lock, before the view is swapped.
+pub(crate) trait Observer: Send + Sync {
+    fn changed(&self, changes: &Arc<[Change]>) -> Garbage;
+    /// Anything may have changed.
+    fn reset(&self) -> Garbage;
+    fn export_metrics(&self);
+}
+
+/// Users' values, to be dropped once the lock is free: their destructors may call the node.
+pub(crate) type Garbage = Box<dyn Any + Send>;
 
 pub(crate) struct Waiter {
     pub(crate) version: Option<Version>,
@@ -79,6 +104,17 @@ impl State {
 
     pub(crate) fn remembers(&self, version: Version) -> bool {
         self.remembered.iter().rev().any(|remembered| *remembered == version)
+    }
+
+    /// Why the node is not following the store, if it is not.
+    pub(crate) fn error(&self) -> Option<&Error> {
+        self.halted.as_ref().or(self.pull_error.as_ref()).or(self.membership.error.as_ref())
+    }
+
+    pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer) -> Garbage) -> Garbage {
+        self.observers.retain(|observer| observer.strong_count() > 0);
+        let observers = self.observers.iter().filter_map(Weak::upgrade);
+        Box::new(observers.map(|observer| (tell(&*observer), observer)).collect::<Vec<_>>())
     }
 
     pub(crate) fn hints_work(&self) -> bool {
@@ -104,6 +140,9 @@ impl Shared {
             store,
             state: Mutex::default(),
             published: Notify::new(),
+            reported: Notify::new(),
+            reconciled: Notify::new(),
+            report_wanted: Notify::new(),
             pull_wanted: Notify::new(),
             probe_wanted: Notify::new(),
         }
@@ -113,7 +152,8 @@ impl Shared {
     pub(crate) fn publish(&self, state: &mut State, mut view: View) {
         state.unseen_commit.take_if(|acknowledged| *acknowledged < view.pulled_at);
         let may_serve = state.head.is_some() && state.halted.is_none() && state.unseen_commit.is_none();
-        let fresh_until = if may_serve { view.pulled_at + self.settings.usable_lease() } else { Moment::PAST };
+        let leased_until = state.membership.serves_until().min(view.pulled_at + self.settings.usable_lease());
+        let fresh_until = if may_serve { leased_until } else { Moment::PAST };
         view.fresh_until = fresh_until;
         self.view.store(Arc::new(view));
         self.fresh_until.store(fresh_until.0, Ordering::Release);
@@ -153,6 +193,8 @@ impl Shared {
             self.republish(&mut state);
             std::mem::take(&mut state.tasks)
         };
+        self.reported.notify_waiters();
+        self.reconciled.notify_waiters();
         tasks.iter().for_each(AbortHandle::abort);
     }
 }

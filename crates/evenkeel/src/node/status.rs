@@ -3,6 +3,7 @@ use std::time::Duration;
 use super::state::Shared;
 use crate::backend::Hints;
 use crate::error::Error;
+use crate::reconcile::FailingKey;
 use crate::version::Version;
 
 /// How a node is doing, at one moment. Counts run from its start.
@@ -19,10 +20,12 @@ pub struct Status {
     pub age: Duration,
     /// The node's lease.
     pub lease: Duration,
-    /// Why the node is not following the store, if it is not.
+    /// Why the node is not following the store or renewing its lease, if it is not.
     pub error: Option<Error>,
     /// Whether hints reach it.
     pub hints: HintState,
+    /// The keys that its reconcilers are failing on.
+    pub failing: Vec<FailingKey>,
     /// Entries in the mirror.
     pub entries: usize,
     /// Pulls that finished, the first load among them.
@@ -80,7 +83,8 @@ impl Shared {
             is_fresh: self.is_fresh(),
             age: self.env.now().since(view.pulled_at),
             lease: self.settings.lease,
-            error: state.halted.clone().or_else(|| state.pull_error.clone()),
+            error: state.error().cloned(),
+            failing: state.reconcilers.iter().flat_map(|queue| queue.failing_keys(self.env.now())).collect(),
             hints: match &state.subscription {
                 _ if self.settings.hints == Hints::None || state.halted.is_some() => HintState::Off,
                 None => HintState::Starting,

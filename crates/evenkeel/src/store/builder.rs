@@ -38,7 +38,7 @@ impl StoreBuilder {
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200));
         loop {
             match backend::open(&self.url, &namespace, &env).await {
-                Ok(backend) => return Ok(Store::new(backend, env, &namespace.name)),
+                Ok(backend) => return Ok(Store::new(backend, env, backend::split(&self.url)?.0, &namespace.name)),
                 Err(error) if *error.detail() == Detail::Busy && env.now() < give_up => {
                     env.sleep(backoff.next(&env)).await;
                 }

@@ -42,6 +42,7 @@ pub struct Store {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) env: Env,
     pub(crate) announcer: Option<Arc<Announcer>>,
+    pub(crate) scheme: &'static str,
     namespace: Arc<str>,
     /// `None` for a node's own requests, which never wait behind users'.
     turns: Option<Arc<Semaphore>>,
@@ -81,9 +82,9 @@ impl Store {
         }
     }
 
-    pub(crate) fn new(backend: Arc<dyn Backend>, env: Env, namespace: &str) -> Self {
+    pub(crate) fn new(backend: Arc<dyn Backend>, env: Env, scheme: &'static str, namespace: &str) -> Self {
         let turns = Some(Arc::new(Semaphore::new(USER_REQUESTS)));
-        Self { backend, env, announcer: None, namespace: namespace.into(), turns }.with_own_hints(true)
+        Self { backend, env, announcer: None, scheme, namespace: namespace.into(), turns }.with_own_hints(true)
     }
 
     /// A handle on the same connections that paces its hints apart from this one, or sends none.

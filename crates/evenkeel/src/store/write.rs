@@ -11,6 +11,7 @@ use crate::backoff::Backoff;
 use crate::change::ChangeKind;
 use crate::commit::{Commit, Condition};
 use crate::error::{Detail, Error, ErrorKind, Result};
+use crate::members::withdraw_while_fenced;
 use crate::version::{Id, Version};
 
 /// How long a commit is tried again. With the longest attempt, it stays well inside `RESEND_MEMORY`.
@@ -38,22 +39,31 @@ impl Store {
         }
     }
 
-    pub(crate) async fn commit_unannounced(&self, commit: Commit) -> Result<Version> {
+    pub(crate) async fn commit_unannounced(&self, mut commit: Commit) -> Result<Version> {
         commit.check()?;
+        let fences = std::mem::take(&mut commit.fences);
+        if let Some(void) = fences.iter().find(|fence| fence.is_void()) {
+            return Err(void.condition().conflict());
+        }
         let mut versions = commit.conditions.iter().filter_map(Condition::version);
         if let Some(foreign) = versions.find(|version| version.namespace != self.backend.namespace()) {
             return Err(foreign.unknown());
         }
         let started = self.env.now();
         let mut write = self.prepare(commit);
-        let outcome = self.deliver(&mut write).await?;
+        let withdrawal = withdraw_while_fenced(self, &write, fences);
+        let outcome = self.deliver(&mut write).await;
+        if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Indeterminate) {
+            withdrawal.disarm();
+        }
+        let outcome = outcome?;
         metrics::histogram!("evenkeel_commit_duration_seconds").record(self.env.now().since(started));
         match outcome {
             Outcome::Applied(version) => Ok(version),
             Outcome::Replayed { version, fingerprint } if fingerprint == write.fingerprint => Ok(version),
             Outcome::Replayed { fingerprint: WITHDRAWN, .. } | Outcome::Taken => Err(Error::new(
                 ErrorKind::Conflict,
-                "an earlier commit with this idempotency key failed its conditions; decide again, with a new key",
+                "an earlier commit with this idempotency key was refused or given up; decide again, with a new key",
             )),
             Outcome::Replayed { .. } => {
                 Err(Error::invalid("this idempotency key was used for a different commit; use a new key for each"))
@@ -88,14 +98,17 @@ impl Store {
         if !in_doubt || !matches!(outcome, Outcome::Refused(_)) {
             return Ok(outcome);
         }
-        // The attempt that went unanswered may still be on its way, and its conditions may hold again when it
-        // arrives. An empty commit under the same request shuts it out.
-        let mut withdrawal =
-            Write { fingerprint: WITHDRAWN, conditions: Vec::new(), ops: Arc::new([]), ..write.clone() };
-        match self.resend(&mut withdrawal, &mut in_doubt).await? {
+        // The attempt that went unanswered may still be on its way, and its conditions may hold again when it arrives.
+        match self.withdraw(write).await? {
             landed @ Outcome::Replayed { fingerprint, .. } if fingerprint != WITHDRAWN => Ok(landed),
             _ => Ok(outcome),
         }
+    }
+
+    /// Shuts out any attempt that is still on its way, with an empty commit under the same request.
+    pub(crate) async fn withdraw(&self, write: &Write) -> Result<Outcome> {
+        let mut empty = Write { fingerprint: WITHDRAWN, conditions: Vec::new(), ops: Arc::new([]), ..write.clone() };
+        self.resend(&mut empty, &mut true).await
     }
 
     async fn resend(&self, write: &mut Write, in_doubt: &mut bool) -> Result<Outcome> {

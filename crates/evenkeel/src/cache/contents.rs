@@ -1,0 +1,281 @@
+//! The values of one cache, and the books that keep them right.
+//!
+//! A hit takes only the table's own read lock. Every write to the table is made under the lock on the books, so the
+//! check of a load against the changes is atomic with its insert.
+
+use std::borrow::Borrow;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hash::Hash;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use foldhash::fast::FixedState;
+use parking_lot::Mutex;
+use quick_cache::{Lifecycle, UnitWeighter};
+use tokio::sync::oneshot;
+
+use super::CacheStats;
+use super::index::{Dependencies, Dependency, Index, LoadId};
+use crate::change::Change;
+use crate::env::Moment;
+use crate::error::Result;
+use crate::node::{Garbage, Observer};
+
+/// The most changes kept for loads that are still running. A load that outlasts them counts as overtaken.
+const CHANGES_KEPT: usize = 100_000;
+
+/// Counts the pulls that brought changes.
+pub(super) type Epoch = u64;
+
+pub(super) struct Contents<K, V> {
+    pub(super) name: String,
+    table: quick_cache::sync::Cache<K, Slot<V>, UnitWeighter, FixedState, Evictions<K, V>>,
+    books: Mutex<Books<K, V>>,
+    hits: StripedCount,
+    expiry: Duration,
+}
+
+/// The end of a load, for one key.
+pub(super) struct Loaded<V> {
+    pub(super) value: Option<Arc<V>>,
+    /// The first epoch that this value does not hold for.
+    pub(super) overtaken_at: Option<Epoch>,
+}
+
+/// What a reader who has missed must do.
+pub(super) enum Miss<V> {
+    Filled(Option<Arc<V>>),
+    Wait(oneshot::Receiver<Result<Loaded<V>>>),
+}
+
+struct Slot<V> {
+    value: Option<Arc<V>>,
+    expires: Moment,
+    id: LoadId,
+}
+
+struct Books<K, V> {
+    index: Index,
+    held: HashMap<LoadId, (K, Vec<Dependency>), FixedState>,
+    /// Ids rise, so the first is the oldest.
+    loads: BTreeMap<LoadId, Load<K, V>>,
+    /// The load that a new reader may join.
+    newest_load: HashMap<K, LoadId, FixedState>,
+    epoch: Epoch,
+    /// The changes of the latest epochs, up to and including the present one.
+    recent: VecDeque<Arc<[Change]>>,
+    recent_changes: usize,
+    loads_begun: u64,
+    invalidations: u64,
+    /// Hits, loads and invalidations, as last given to the metrics.
+    exported: [u64; 3],
+}
+
+struct Load<K, V> {
+    key: K,
+    began: (Epoch, Moment),
+    dependencies: Dependencies,
+    readers: Vec<oneshot::Sender<Result<Loaded<V>>>>,
+}
+
+impl<K: Hash + Eq + Clone, V> Contents<K, V> {
+    pub(super) fn new(name: String, capacity: usize, expiry: Duration, seed: u64) -> Self {
+        let hasher = FixedState::with_seed(seed);
+        let books = Books {
+            index: Index::default(),
+            held: HashMap::default(),
+            loads: BTreeMap::new(),
+            newest_load: HashMap::with_hasher(hasher.clone()),
+            epoch: 0,
+            recent: VecDeque::new(),
+            recent_changes: 0,
+            loads_begun: 0,
+            invalidations: 0,
+            exported: [0; 3],
+        };
+        let table =
+            quick_cache::sync::Cache::with(capacity, capacity as u64, UnitWeighter, hasher, Evictions(PhantomData));
+        Self { name, table, books: Mutex::new(books), hits: StripedCount::default(), expiry }
+    }
+
+    #[inline]
+    pub(super) fn hit<Q: Hash + Eq + ?Sized>(&self, key: &Q, now: Moment) -> Option<Option<Arc<V>>>
+    where
+        K: Borrow<Q>,
+    {
+        let slot = self.table.get(key).filter(|slot| now < slot.expires)?;
+        self.hits.increment();
+        Some(slot.value)
+    }
+
+    pub(super) fn epoch(&self) -> Epoch {
+        self.books.lock().epoch
+    }
+
+    /// Joins the load of `key`, or adds one to `to_start`. A load that is known to be overtaken is not joined.
+    pub(super) fn miss(&self, key: &K, now: Moment, to_start: &mut Vec<(LoadId, K, Dependencies)>) -> Miss<V> {
+        let books = &mut *self.books.lock();
+        if let Some(value) = self.hit(key, now) {
+            return Miss::Filled(value);
+        }
+        let is_joinable = |id: &LoadId| {
+            books
+                .loads
+                .get(id)
+                .is_some_and(|load| books.overtaken_at(load.began.0, &load.dependencies.0.lock()).is_none())
+        };
+        let id = books.newest_load.get(key).copied().filter(is_joinable).unwrap_or(books.loads_begun);
+        let load = books.loads.entry(id).or_insert_with(|| {
+            let dependencies = Dependencies::default();
+            books.loads_begun += 1;
+            books.newest_load.insert(key.clone(), id);
+            to_start.push((id, key.clone(), dependencies.clone()));
+            Load { key: key.clone(), began: (books.epoch, now), dependencies, readers: Vec::new() }
+        });
+        let (reader, answer) = oneshot::channel();
+        load.readers.push(reader);
+        Miss::Wait(answer)
+    }
+
+    /// Keeps a load's value unless a change overtook it, and answers its readers.
+    pub(super) fn finish(&self, id: LoadId, result: Result<Option<Arc<V>>>) {
+        // Declared first, so that users' values are dropped after the lock.
+        let mut evicted = Vec::new();
+        let mut books = self.books.lock();
+        let Some(Load { key, began, dependencies, readers }) = books.loads.remove(&id) else { return };
+        if books.newest_load.get(&key) == Some(&id) {
+            books.newest_load.remove(&key);
+        }
+        let mut dependencies = std::mem::take(&mut *dependencies.0.lock());
+        let overtaken_at = books.overtaken_at(began.0, &dependencies);
+        if let (Ok(value), None) = (&result, overtaken_at) {
+            evicted.extend(self.table.remove(&key));
+            dependencies.shrink_to_fit();
+            books.index.add(id, &dependencies);
+            books.held.insert(id, (key.clone(), dependencies));
+            let slot = Slot { value: value.clone(), expires: began.1 + self.expiry, id };
+            self.table.insert_with_lifecycle(key, slot, &mut evicted);
+            evicted.iter().for_each(|(_, slot)| drop(books.forget(slot.id)));
+        }
+        books.trim_recent();
+        drop(books);
+        for reader in readers {
+            let _ = reader.send(result.clone().map(|value| Loaded { value, overtaken_at }));
+        }
+    }
+
+    pub(super) fn stats(&self) -> CacheStats {
+        let books = self.books.lock();
+        let (loads, invalidations, entries) = (books.loads_begun, books.invalidations, books.held.len());
+        CacheStats { hits: self.hits.sum(), loads, invalidations, entries }
+    }
+}
+
+impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Observer for Contents<K, V> {
+    fn changed(&self, changes: &Arc<[Change]>) -> Garbage {
+        let mut books = self.books.lock();
+        let mut dropped = Vec::new();
+        for change in changes.iter() {
+            for id in books.index.hit_by(change) {
+                dropped.extend(books.forget(id).and_then(|key| self.table.remove(&key)));
+            }
+        }
+        books.invalidations += dropped.len() as u64;
+        books.epoch += 1;
+        books.recent_changes += changes.len();
+        books.recent.push_back(changes.clone());
+        books.trim_recent();
+        Box::new(dropped)
+    }
+
+    fn reset(&self) -> Garbage {
+        let mut books = self.books.lock();
+        let dropped: Vec<_> = self.table.drain().collect();
+        books.invalidations += dropped.len() as u64;
+        books.epoch += 1;
+        (books.recent, books.recent_changes) = Default::default();
+        Box::new((dropped, std::mem::take(&mut books.index), std::mem::take(&mut books.held)))
+    }
+
+    fn export_metrics(&self) {
+        let CacheStats { hits, loads, invalidations, .. } = self.stats();
+        let counts = [hits, loads, invalidations];
+        let before = std::mem::replace(&mut self.books.lock().exported, counts);
+        let names = ["evenkeel_cache_hits_total", "evenkeel_cache_loads_total", "evenkeel_cache_invalidations_total"];
+        for (index, name) in names.into_iter().enumerate() {
+            metrics::counter!(name, "cache" => self.name.clone()).increment(counts[index] - before[index]);
+        }
+    }
+}
+
+impl<K, V> Books<K, V> {
+    /// The first epoch after `began` with a change that hits these dependencies, or may have.
+    fn overtaken_at(&self, began: Epoch, dependencies: &[Dependency]) -> Option<Epoch> {
+        let Some(skipped) = self.recent.len().checked_sub((self.epoch - began) as usize) else {
+            return Some(began + 1);
+        };
+        let hits = |change: &Change| dependencies.iter().any(|dependency| dependency.is_hit_by(change));
+        let position = self.recent.range(skipped..).position(|changes| changes.iter().any(hits))?;
+        Some(began + 1 + position as Epoch)
+    }
+
+    fn forget(&mut self, id: LoadId) -> Option<K> {
+        let (key, dependencies) = self.held.remove(&id)?;
+        self.index.remove(id, dependencies);
+        Some(key)
+    }
+
+    fn trim_recent(&mut self) {
+        let needed = self.loads.first_key_value().map_or(0, |(_, oldest)| self.epoch - oldest.began.0);
+        while self.recent.len() > needed as usize || self.recent_changes > CHANGES_KEPT {
+            self.recent_changes -= self.recent.pop_front().map_or(0, |changes| changes.len());
+        }
+    }
+}
+
+impl<V> Clone for Slot<V> {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { value: self.value.clone(), ..*self }
+    }
+}
+
+/// Hands back what an insert pushed out, so that its dependencies can be forgotten.
+struct Evictions<K, V>(PhantomData<fn(K, V)>);
+
+impl<K, V> Lifecycle<K, Slot<V>> for Evictions<K, V> {
+    type RequestState = Vec<(K, Slot<V>)>;
+
+    fn on_evict(&self, evicted: &mut Self::RequestState, key: K, slot: Slot<V>) {
+        evicted.push((key, slot));
+    }
+}
+
+impl<K, V> Clone for Evictions<K, V> {
+    fn clone(&self) -> Self {
+        Self(PhantomData)
+    }
+}
+
+/// A count that threads raise without sharing a cache line.
+#[derive(Default)]
+struct StripedCount([Stripe; 16]);
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Stripe(AtomicU64);
+
+impl StripedCount {
+    #[inline]
+    fn increment(&self) {
+        static THREADS: AtomicUsize = AtomicUsize::new(0);
+        thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+        self.0[THREAD.with(|thread| *thread) % self.0.len()].0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn sum(&self) -> u64 {
+        self.0.iter().map(|stripe| stripe.0.load(Ordering::Relaxed)).sum()
+    }
+}

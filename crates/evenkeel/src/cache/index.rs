@@ -1,0 +1,105 @@
+//! What values depend on, and the way back from a change to those values.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::change::Change;
+
+/// Where a loader names what its value is built from. Clones add to the same list.
+#[derive(Clone, Debug, Default)]
+pub struct Dependencies(pub(super) Arc<Mutex<Vec<Dependency>>>);
+
+impl Dependencies {
+    /// The value must be dropped when this key is written, deleted or touched.
+    pub fn key(&self, key: impl Into<String>) {
+        self.0.lock().push(Dependency::Key(key.into().into()));
+    }
+
+    /// The value must be dropped when anything under this prefix is.
+    pub fn prefix(&self, prefix: impl Into<String>) {
+        self.0.lock().push(Dependency::Prefix(prefix.into().into()));
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Dependency {
+    Key(Arc<str>),
+    Prefix(Arc<str>),
+}
+
+impl Dependency {
+    pub(super) fn is_hit_by(&self, change: &Change) -> bool {
+        match self {
+            Self::Key(key) => change.affects(key),
+            Self::Prefix(prefix) => change.affects_prefix(prefix),
+        }
+    }
+}
+
+/// Names one load, and then the value that it gave.
+pub(super) type LoadId = u64;
+
+type Dependents = BTreeSet<(Arc<str>, LoadId)>;
+
+#[derive(Default)]
+pub(super) struct Index {
+    keys: Dependents,
+    prefixes: Dependents,
+    /// How many prefixes have each length. Only those cuts of a changed key need to be looked up.
+    prefix_lengths: BTreeMap<usize, usize>,
+}
+
+impl Index {
+    pub(super) fn add(&mut self, id: LoadId, dependencies: &[Dependency]) {
+        for dependency in dependencies {
+            match dependency {
+                Dependency::Key(key) => drop(self.keys.insert((key.clone(), id))),
+                Dependency::Prefix(prefix) => {
+                    if self.prefixes.insert((prefix.clone(), id)) {
+                        *self.prefix_lengths.entry(prefix.len()).or_default() += 1;
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: LoadId, dependencies: Vec<Dependency>) {
+        for dependency in dependencies {
+            match dependency {
+                Dependency::Key(key) => drop(self.keys.remove(&(key, id))),
+                Dependency::Prefix(prefix) => {
+                    let length = prefix.len();
+                    if self.prefixes.remove(&(prefix, id)) {
+                        self.prefix_lengths.entry(length).and_modify(|count| *count -= 1);
+                        if self.prefix_lengths.get(&length) == Some(&0) {
+                            self.prefix_lengths.remove(&length);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// The values that `change` hits. Some may come twice.
+    pub(super) fn hit_by(&self, change: &Change) -> Vec<LoadId> {
+        let key = change.key();
+        let enclosing = self.prefix_lengths.range(..=key.len()).filter_map(|(length, _)| key.get(..*length));
+        let mut hit: Vec<_> =
+            enclosing.flat_map(|prefix| from(&self.prefixes, prefix, |name, at| name == at)).collect();
+        if change.kind().is_prefix() {
+            hit.extend(
+                [&self.keys, &self.prefixes].into_iter().flat_map(|set| from(set, key, |n, at| n.starts_with(at))),
+            );
+        } else {
+            hit.extend(from(&self.keys, key, |name, at| name == at));
+        }
+        hit
+    }
+}
+
+/// The run of dependents that begins at `start`.
+fn from<'a>(set: &'a Dependents, start: &'a str, belongs: fn(&str, &str) -> bool) -> impl Iterator<Item = LoadId> + 'a {
+    set.range((Arc::from(start), 0)..).take_while(move |(name, _)| belongs(name, start)).map(|(_, id)| *id)
+}

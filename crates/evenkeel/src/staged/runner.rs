@@ -1,0 +1,159 @@
+//! The task that finds staged changes, and drives those that it can claim.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::{PROGRESS_PREFIX, Progress, StagedWork, Step};
+use crate::backoff::Backoff;
+use crate::commit::Commit;
+use crate::error::{Result, quoted};
+use crate::members::Claim;
+use crate::node::Node;
+use crate::user_code;
+use crate::version::Version;
+
+/// The most changes that one node follows at once. The rest wait their turn.
+const AT_ONCE: usize = 16;
+
+pub(super) async fn run(node: Node, prefix: String, work: impl StagedWork) {
+    let (node, work) = (&node, &work);
+    let mut feed = node.changes(&prefix).stream();
+    let (mut keys, mut running) = (BTreeSet::new(), FuturesUnordered::new());
+    // Listing has a future of its own, so that a slow store does not hold up the changes that are running.
+    let mut listing = FuturesUnordered::new();
+    let mut is_list_stale = false;
+    loop {
+        if listing.is_empty() && std::mem::take(&mut is_list_stale) {
+            listing.push(list(node, &prefix));
+        }
+        tokio::select! {
+            biased;
+            Some(key) = running.next() => {
+                keys.remove(&key);
+                is_list_stale = true;
+            }
+            Some(found) = listing.next() => for key in found {
+                if keys.len() < AT_ONCE && keys.insert(key.clone()) {
+                    running.push(Runner { node, work, key }.run());
+                }
+            },
+            changes = feed.next() => match changes {
+                Some(_) => is_list_stale = true,
+                None => return,
+            },
+        }
+    }
+}
+
+async fn list(node: &Node, prefix: &str) -> Vec<String> {
+    loop {
+        match node.store().list(prefix, None, 1000).await {
+            Ok(page) => {
+                return page.entries.iter().map(|entry| entry.key()[PROGRESS_PREFIX.len()..].to_owned()).collect();
+            }
+            Err(_) => node.shared.env.sleep(node.shared.settings.poll).await,
+        }
+    }
+}
+
+struct Runner<'a, W> {
+    node: &'a Node,
+    work: &'a W,
+    key: String,
+}
+
+impl<W: StagedWork> Runner<'_, W> {
+    /// Returns the key once its change has ended, whoever drove it.
+    async fn run(self) -> String {
+        let shared = &self.node.shared;
+        while !matches!(self.node.store().staged(&self.key).await, Ok(None)) {
+            if let Ok(Some(claim)) = self.node.claim(&self.progress_key()).await {
+                tokio::select! {
+                    biased;
+                    () = claim.lost() => {}
+                    () = self.drive(&claim) => break,
+                }
+            }
+            shared.env.sleep(shared.settings.poll / 2 + shared.env.jitter(shared.settings.poll / 2)).await;
+        }
+        self.key
+    }
+
+    async fn drive(&self, claim: &Claim) {
+        let env = &self.node.shared.env;
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        loop {
+            let stepped = match self.node.store().read_progress(&self.key).await {
+                Ok(None) => return,
+                Ok(Some((progress, version))) => self.step(claim, progress, version).await,
+                Err(error) => Err(error),
+            };
+            match stepped {
+                Ok(()) => backoff.reset(),
+                Err(error) => {
+                    tracing::debug!(key = %quoted(&self.key), %error, "a step of a staged change failed; retrying");
+                    env.sleep(backoff.next(env)).await;
+                }
+            }
+        }
+    }
+
+    /// Settles, works and moves on. Every write is fenced, and made only if the progress is as it was read.
+    async fn step(&self, claim: &Claim, mut progress: Progress, version: Version) -> Result<()> {
+        let (store, key) = (self.node.store(), self.key.as_str());
+        let fenced = |commit: Commit| commit.if_fence(claim.fence());
+        progress.attempts = progress.attempts.saturating_add(1);
+        let version = store.write_progress(fenced(Commit::new()), key, version, Some(&progress)).await?;
+
+        let prepare = async {
+            self.node.settle(version).prefix(key).await?;
+            let step = Step { key: self.key.clone(), progress: progress.clone(), fence: claim.fence() };
+            let what = || "the work of a staged change".to_owned();
+            let work = async { self.work.run(&step).await };
+            let commit = user_code::run(&self.node.shared.env, Duration::MAX, what, work).await?;
+            store.if_in_state(commit, key, progress.state()).await
+        };
+        let prepared = tokio::select! {
+            biased;
+            prepared = prepare => prepared,
+            () = self.progress_moved(version) => return Ok(()),
+        };
+        let moved = async {
+            let next =
+                progress.next().map(|position| Progress { position, attempts: 0, error: None, ..progress.clone() });
+            let commit = match next.as_ref().map(Progress::state) {
+                None => prepared?,
+                Some("") => prepared?.delete(key),
+                Some(state) => prepared?.put(key, state),
+            };
+            store.write_progress(fenced(commit), key, version, next.as_ref()).await
+        };
+        let Err(error) = moved.await else { return Ok(()) };
+        if progress.error.replace(error.to_string()).is_none() {
+            tracing::warn!(key = %quoted(key), %error, "a staged change is held up; retrying until it is not");
+        }
+        store.write_progress(fenced(Commit::new()), key, version, Some(&progress)).await?;
+        Err(error)
+    }
+
+    /// Waits until someone else has turned the change back, or deleted it.
+    async fn progress_moved(&self, since: Version) {
+        let key = self.progress_key();
+        let mut feed = self.node.changes(&key).since(since).stream();
+        while let Some(changes) = feed.next().await {
+            if changes.is_ok()
+                && let Ok(entry) = self.node.store().get(&key).await
+                && entry.is_none_or(|entry| entry.version() != since)
+            {
+                return;
+            }
+        }
+    }
+
+    fn progress_key(&self) -> String {
+        format!("{PROGRESS_PREFIX}{}", self.key)
+    }
+}
