@@ -1,0 +1,1 @@
+//! Runs each example as real processes.
