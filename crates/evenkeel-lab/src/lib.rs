@@ -5,12 +5,14 @@
 //! Everything listens on loopback, and is stopped and deleted when its handle is dropped.
 
 pub mod database;
+pub mod paused;
 pub mod process;
 pub mod proxy;
 pub mod tls;
 pub mod wait;
 
 pub use database::{Database, Kind, Sql};
+pub use paused::Paused;
 pub use process::{Process, Server};
 pub use proxy::Proxy;
 pub use wait::{eventually, eventually_within};
