@@ -16,3 +16,8 @@ pub use paused::Paused;
 pub use process::{Process, Server};
 pub use proxy::Proxy;
 pub use wait::{eventually, eventually_within};
+
+/// Compiles and runs the README's Rust example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -1,0 +1,52 @@
+//! What every command takes, and the kinds of argument that several share.
+
+use std::time::Duration;
+
+use evenkeel::{Store, StoreBuilder};
+
+use crate::commands::Command;
+use crate::output::Output;
+
+/// Keeps many servers' in-memory metadata in step through the database that they already share.
+#[derive(clap::Parser)]
+#[command(name = "evenkeel", version, after_help = "Exit status: 0 done, 1 failed, 2 wrong usage.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// The database: sqlite:PATH, postgres://…, mysql://…, etcd://… or memory:
+    #[arg(long, global = true, value_name = "URL", default_value = "sqlite:evenkeel.db")]
+    #[arg(env = "EVENKEEL_STORE", hide_env_values = true)]
+    store: String,
+    /// The history inside the store: 1 to 48 of a-z, 0-9, _ and -
+    #[arg(long, global = true, value_name = "NAME", default_value = "default")]
+    namespace: String,
+    /// Print results and failures as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Global {
+    /// Opening creates what is missing, so a command checks its own arguments first.
+    pub fn store(&self) -> StoreBuilder {
+        Store::builder(&self.store).namespace(&self.namespace)
+    }
+
+    pub fn output(&self) -> Output {
+        Output::new(self.json)
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|duration| *duration <= LONGEST)
+        .ok_or_else(|| "write a duration of under 100 years with its unit, such as 250ms, 15s or 2m".to_owned())
+}

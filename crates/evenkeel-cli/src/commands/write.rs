@@ -1,0 +1,100 @@
+//! Commands that make one commit.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use evenkeel::{Commit, Version};
+use tokio::io::AsyncReadExt;
+
+use crate::arguments::Global;
+use crate::wire::{self, Problem};
+
+#[derive(clap::Args)]
+pub struct Put {
+    /// The key: 1 to 1,024 bytes, with no control character
+    key: String,
+    /// The value: up to 1 MiB. Without it, standard input is read
+    #[arg(allow_negative_numbers = true)]
+    value: Option<OsString>,
+    #[command(flatten)]
+    options: WriteOptions,
+}
+
+impl Put {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        wire::check_key(&self.key)?;
+        let value = match self.value {
+            Some(value) => value.into_encoded_bytes(),
+            None => read_value().await?,
+        };
+        self.options.send(self.options.on_key(&self.key).put(self.key, value), global).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Delete {
+    /// The key. It is no error if it has no entry
+    key: String,
+    /// Delete every entry whose key begins with KEY
+    #[arg(long, conflicts_with = "if_absent")]
+    prefix: bool,
+    #[command(flatten)]
+    options: WriteOptions,
+}
+
+impl Delete {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let commit = if self.prefix {
+            self.options.on_prefix(&self.key).delete_prefix(self.key)
+        } else {
+            self.options.on_key(&self.key).delete(self.key)
+        };
+        self.options.send(commit, global).await
+    }
+}
+
+/// What every write takes.
+#[derive(clap::Args)]
+struct WriteOptions {
+    /// Write only if the entry is at this version; for a prefix, only if nothing under it has changed since
+    #[arg(long, value_name = "VERSION")]
+    if_version: Option<Version>,
+    /// Write only if the key has no entry
+    #[arg(long, conflicts_with = "if_version")]
+    if_absent: bool,
+}
+
+impl WriteOptions {
+    fn on_key(&self, key: &str) -> Commit {
+        match self.if_version {
+            Some(version) => Commit::new().if_version(key, version),
+            None if self.if_absent => Commit::new().if_absent(key),
+            None => Commit::new(),
+        }
+    }
+
+    fn on_prefix(&self, prefix: &str) -> Commit {
+        self.if_version.map_or_else(Commit::new, |since| Commit::new().if_unchanged(prefix, since))
+    }
+
+    async fn send(&self, commit: Commit, global: &Global) -> Result<()> {
+        commit.check()?;
+        let version = global.store().open().await?.commit(commit).await?;
+        let printed = global.output().line(version, &wire::Committed { version });
+        printed.with_context(|| format!("version {version} was written, but could not be printed"))
+    }
+}
+
+async fn read_value() -> Result<Vec<u8>> {
+    if io::stdin().is_terminal() {
+        let _ = writeln!(io::stderr(), "Type the value, then Ctrl-D.");
+    }
+    let mut value = Vec::new();
+    let mut input = tokio::io::stdin().take(Commit::MAX_VALUE_BYTES as u64 + 1);
+    input.read_to_end(&mut value).await.context("cannot read the value from standard input")?;
+    if value.len() > Commit::MAX_VALUE_BYTES {
+        return Err(Problem::value_too_large().into());
+    }
+    Ok(value)
+}

@@ -1,0 +1,62 @@
+//! From an error to a message on standard error and an exit status.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use evenkeel::ErrorKind;
+
+use crate::output::Escaped;
+use crate::wire::{Failure, Problem};
+
+const WRONG_USAGE: u8 = 2;
+
+pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
+    // The reader has all that it wants, as with `evenkeel list | head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let kind = match (error.downcast_ref::<evenkeel::Error>(), error.downcast_ref::<Problem>()) {
+        (Some(error), _) => error.kind().as_str(),
+        (_, Some(problem)) => problem.kind,
+        _ => "failed",
+    };
+    let detail = without_secrets(format!("{error:#}"));
+    match serde_json::to_string(&Failure { kind, detail: &detail }) {
+        Ok(document) if json => complain(&document),
+        _ => complain(&format!("error: {detail}")),
+    }
+    if kind == ErrorKind::Invalid.as_str() { WRONG_USAGE.into() } else { ExitCode::FAILURE }
+}
+
+/// Clap hands over `--help` and `--version` as errors too.
+pub fn report_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        let _ = error.print();
+        return ExitCode::SUCCESS;
+    }
+    complain(&without_secrets(error.to_string()));
+    WRONG_USAGE.into()
+}
+
+fn complain(message: &str) {
+    let mut stderr = io::stderr().lock();
+    for line in message.lines() {
+        let _ = writeln!(stderr, "{}", Escaped::message(line));
+    }
+}
+
+/// A message about a misplaced argument repeats it, and that argument may be the store's URL.
+fn without_secrets(mut message: String) -> String {
+    for argument in std::env::args_os() {
+        let argument = argument.to_string_lossy();
+        let credentials = argument.find(':').zip(argument.rfind('@')).and_then(|(from, to)| argument.get(from..=to));
+        let option = argument.find("password=").map(|from| &argument[from..]);
+        for (secret, mask) in [(credentials, ":…@"), (option, "password=…")] {
+            if let Some(secret) = secret {
+                let as_quoted = format!("{secret:?}");
+                message = message.replace(secret, mask).replace(&as_quoted[1..as_quoted.len() - 1], mask);
+            }
+        }
+    }
+    message
+}

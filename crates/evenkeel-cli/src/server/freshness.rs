@@ -1,0 +1,59 @@
+//! From a request's freshness headers to a snapshot that meets them all.
+
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum::http::header::CACHE_CONTROL;
+use evenkeel::{Freshness, Snapshot, Version};
+
+use super::{App, Result, headers};
+use crate::wire::Problem;
+
+pub async fn snapshot(app: &App, request: &HeaderMap) -> Result<Snapshot> {
+    let min_version = headers::single(request, &headers::MIN_VERSION)?.map(str::parse::<Version>).transpose()?;
+    let age = age(request, app.lease)?;
+    let snapshot = match (age, min_version) {
+        (Freshness::Default, None) if let Ok(snapshot) = app.node.snapshot() => snapshot,
+        (Freshness::Default, Some(version)) => return Ok(app.node.read(Freshness::AtLeast(version)).await?),
+        _ => app.node.read(age).await?,
+    };
+    match min_version {
+        // A later snapshot is no older, so it still meets the demand on age.
+        Some(version) if version != snapshot.version() => {
+            drop(snapshot);
+            Ok(app.node.read(Freshness::AtLeast(version)).await?)
+        }
+        _ => Ok(snapshot),
+    }
+}
+
+/// The strictest directive wins. `max-stale=N` counts from the end of the lease, and others are for caches on the way.
+fn age(request: &HeaderMap, lease: Duration) -> Result<Freshness> {
+    let mut limit = None;
+    for directive in headers::items(request, &CACHE_CONTROL)? {
+        let (name, argument) = directive.split_once('=').map_or((directive, None), |(name, n)| (name, Some(n)));
+        let allowed = match (name.trim_end().to_ascii_lowercase().as_str(), argument) {
+            ("no-cache", _) => Duration::ZERO,
+            ("max-age", _) => seconds(name, argument.unwrap_or_default())?,
+            ("max-stale", Some(argument)) => lease.saturating_add(seconds(name, argument)?),
+            ("max-stale", None) => Duration::MAX,
+            _ => continue,
+        };
+        limit = Some(allowed.min(limit.unwrap_or(Duration::MAX)));
+    }
+    Ok(match limit {
+        None => Freshness::Default,
+        Some(Duration::ZERO) => Freshness::Latest,
+        Some(Duration::MAX) => Freshness::Any,
+        Some(age) => Freshness::MaxAge(age),
+    })
+}
+
+fn seconds(directive: &str, argument: &str) -> Result<Duration> {
+    let digits = headers::unquoted(argument);
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Problem::invalid(format!("Cache-Control has a malformed {directive}; write {directive}=SECONDS")));
+    }
+    // HTTP asks that a number too large to hold be read as the largest.
+    Ok(digits.parse().map_or(Duration::MAX, Duration::from_secs))
+}

@@ -1,0 +1,53 @@
+//! Reads, answered from the node's memory.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::header::X_CONTENT_TYPE_OPTIONS;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use axum::response::Response;
+use bytes::Bytes;
+use evenkeel::Entry;
+
+use crate::server::{AppState, Result, freshness, preconditions, response, target};
+use crate::wire::{Page, Problem};
+
+const DEFAULT_LIMIT: usize = 1000;
+
+/// One value's bytes.
+pub async fn entry(State(app): AppState, request: Request) -> Result<Response> {
+    // The extractors for the URL and the headers would copy them.
+    let (request, _) = request.into_parts();
+    let key = target::key(&request.uri)?;
+    let snapshot = freshness::snapshot(&app, &request.headers).await?;
+    let answer = snapshot.get(&key).ok_or_else(|| Problem::no_entry(&key)).and_then(|e| value(&request.headers, e));
+    Ok(response::at_version(snapshot.version(), answer))
+}
+
+/// One page of the entries under a prefix.
+pub async fn list(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
+    let [prefix, after, limit] = target::query(&uri, ["prefix", "after", "limit"])?;
+    let limit = limit.map_or(Ok(DEFAULT_LIMIT), |limit| {
+        limit.parse().map_err(|_| Problem::invalid(format!("{limit:?} is not a limit; ask for 1 to 10,000 entries")))
+    })?;
+    let page = freshness::snapshot(&app, &headers).await?.page(&prefix.unwrap_or_default(), after.as_deref(), limit)?;
+    Ok(response::at_version(page.version, Json(Page::from(&page))))
+}
+
+fn value(request: &HeaderMap, entry: &Entry) -> Result<Response> {
+    if preconditions::is_held(request, entry)? {
+        return Ok(response::tagged(entry.version(), StatusCode::NOT_MODIFIED));
+    }
+    let mut response = response::tagged(entry.version(), Bytes::from_owner(Value(entry.clone())));
+    // A value is anyone's bytes, and a browser must not run it as a page or a script.
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    Ok(response)
+}
+
+/// Lends the mirror's own bytes to the response, so that no value is copied.
+struct Value(Entry);
+
+impl AsRef<[u8]> for Value {
+    fn as_ref(&self) -> &[u8] {
+        self.0.value()
+    }
+}

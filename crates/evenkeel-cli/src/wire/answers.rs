@@ -1,0 +1,113 @@
+//! What a request or a command that succeeded gives back.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use evenkeel::{HintState, Node, Version};
+use serde::Serialize;
+
+/// The outcome of a write.
+#[derive(Serialize)]
+pub struct Committed {
+    /// The commit's version.
+    pub version: Version,
+}
+
+/// An entry. It has exactly one of `value` and `value_base64`.
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    key: &'a str,
+    /// The value, where it is UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<&'a str>,
+    /// The value, where it is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value_base64: Option<String>,
+    /// The commit that last wrote the entry.
+    version: Version,
+}
+
+impl<'a> From<&'a evenkeel::Entry> for Entry<'a> {
+    fn from(entry: &'a evenkeel::Entry) -> Self {
+        let value = str::from_utf8(entry.value()).ok();
+        let value_base64 = value.is_none().then(|| BASE64_STANDARD.encode(entry.value()));
+        Self { key: entry.key(), value, value_base64, version: entry.version() }
+    }
+}
+
+/// Entries in key order, all from one version.
+#[derive(Serialize)]
+pub struct Page<'a> {
+    version: Version,
+    entries: Vec<Entry<'a>>,
+    /// What to pass as `after` for the next page, or null on the last.
+    next: Option<&'a str>,
+}
+
+impl<'a> From<&'a evenkeel::Page> for Page<'a> {
+    fn from(page: &'a evenkeel::Page) -> Self {
+        Self {
+            version: page.version,
+            entries: page.entries.iter().map(Entry::from).collect(),
+            next: page.next.as_deref(),
+        }
+    }
+}
+
+/// A probe that passed.
+#[derive(Serialize)]
+pub struct Health {
+    /// `live` or `ready`.
+    pub status: &'static str,
+}
+
+/// How one node is doing. Counts run from its start.
+#[derive(Serialize)]
+pub struct Status {
+    name: String,
+    /// The release of Evenkeel.
+    release: &'static str,
+    namespace: String,
+    /// The version that the node holds.
+    version: Version,
+    revision: u64,
+    /// Whether a default read would succeed.
+    fresh: bool,
+    /// The time since the last pull that finished was sent.
+    age_ms: u128,
+    lease_ms: u128,
+    /// Why the node is not following the store, or null.
+    error: Option<String>,
+    /// `starting`, `working`, `broken` or `off`.
+    hints: &'static str,
+    /// Why hints are broken, or null.
+    hints_error: Option<String>,
+    hints_heard: u64,
+    entries: usize,
+    pulls: u64,
+    values_fetched: u64,
+    /// Full reloads after the first load.
+    resyncs: u64,
+}
+
+impl From<&Node> for Status {
+    fn from(node: &Node) -> Self {
+        let status = node.status();
+        Self {
+            name: status.name,
+            release: env!("CARGO_PKG_VERSION"),
+            namespace: node.store().namespace().to_owned(),
+            version: status.version,
+            revision: status.version.revision(),
+            fresh: status.is_fresh,
+            age_ms: status.age.as_millis(),
+            lease_ms: status.lease.as_millis(),
+            error: status.error.map(|error| error.to_string()),
+            hints: status.hints.as_str(),
+            hints_error: if let HintState::Broken(error) = status.hints { Some(error.to_string()) } else { None },
+            hints_heard: status.hints_heard,
+            entries: status.entries,
+            pulls: status.pulls,
+            values_fetched: status.values_fetched,
+            resyncs: status.resyncs,
+        }
+    }
+}

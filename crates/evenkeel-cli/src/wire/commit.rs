@@ -1,0 +1,103 @@
+//! The body of `POST /v1/commit`.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use evenkeel::{Commit, Version};
+use serde::{Deserialize, Deserializer};
+
+use super::Problem;
+
+/// Conditions and operations, applied together or not at all.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = r#"an object with "ops", and perhaps "if""#)]
+pub struct CommitRequest {
+    #[serde(rename = "if", default)]
+    conditions: Vec<Condition>,
+    ops: Vec<Operation>,
+}
+
+impl TryFrom<CommitRequest> for Commit {
+    type Error = Problem;
+
+    fn try_from(request: CommitRequest) -> Result<Self, Problem> {
+        let mut commit = Self::new();
+        for (index, condition) in request.conditions.into_iter().enumerate() {
+            commit = condition.add_to(commit).map_err(|fault| Problem::invalid(format!("if[{index}] {fault}")))?;
+        }
+        for (index, operation) in request.ops.into_iter().enumerate() {
+            commit = operation.add_to(commit).map_err(|fault| Problem::invalid(format!("ops[{index}] {fault}")))?;
+        }
+        Ok(commit)
+    }
+}
+
+/// `key` with `version`, `key` with `exists`, or `prefix` with `unchanged_since`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a condition, which is an object")]
+struct Condition {
+    #[serde(default, deserialize_with = "not_null")]
+    key: Option<String>,
+    #[serde(default, deserialize_with = "not_null")]
+    version: Option<Version>,
+    #[serde(default, deserialize_with = "not_null")]
+    exists: Option<bool>,
+    #[serde(default, deserialize_with = "not_null")]
+    prefix: Option<String>,
+    #[serde(default, deserialize_with = "not_null")]
+    unchanged_since: Option<Version>,
+}
+
+impl Condition {
+    fn add_to(self, commit: Commit) -> Result<Commit, &'static str> {
+        match (self.key, self.version, self.exists, self.prefix, self.unchanged_since) {
+            (Some(key), Some(version), None, None, None) => Ok(commit.if_version(key, version)),
+            (Some(key), None, Some(true), None, None) => Ok(commit.if_present(key)),
+            (Some(key), None, Some(false), None, None) => Ok(commit.if_absent(key)),
+            (None, None, None, Some(prefix), Some(since)) => Ok(commit.if_unchanged(prefix, since)),
+            _ => Err("is not a condition; give key and version, key and exists, or prefix and unchanged_since"),
+        }
+    }
+}
+
+/// A put has one of `value` and `value_base64`. The others have neither.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an operation, which is an object")]
+struct Operation {
+    op: Op,
+    /// The key, or the prefix.
+    key: String,
+    value: Option<String>,
+    value_base64: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Op {
+    Put,
+    Delete,
+    DeletePrefix,
+    Touch,
+    TouchPrefix,
+}
+
+impl Operation {
+    fn add_to(self, commit: Commit) -> Result<Commit, &'static str> {
+        match (self.op, self.value, self.value_base64) {
+            (Op::Put, Some(text), None) => Ok(commit.put(self.key, text)),
+            (Op::Put, None, Some(encoded)) => match BASE64_STANDARD.decode(encoded) {
+                Ok(bytes) => Ok(commit.put(self.key, bytes)),
+                Err(_) => Err("has a malformed value_base64; use the standard alphabet, with padding"),
+            },
+            (Op::Put, ..) => Err("is a put; give it exactly one of value and value_base64"),
+            (Op::Delete, None, None) => Ok(commit.delete(self.key)),
+            (Op::DeletePrefix, None, None) => Ok(commit.delete_prefix(self.key)),
+            (Op::Touch, None, None) => Ok(commit.touch(self.key)),
+            (Op::TouchPrefix, None, None) => Ok(commit.touch_prefix(self.key)),
+            _ => Err("has a value, which only a put takes; remove it"),
+        }
+    }
+}
+
+/// A null version is most likely a client's mistake, and must not turn into a weaker condition.
+fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}

@@ -1,0 +1,21 @@
+//! The JSON that the server and the commands exchange with their users. It can change apart from the library's types.
+
+mod answers;
+mod commit;
+mod problem;
+
+use evenkeel::Commit;
+
+pub use self::answers::{Committed, Entry, Health, Page, Status};
+pub use self::commit::CommitRequest;
+pub use self::problem::{Failure, Problem};
+
+/// Holds a key to the library's rules, with no store at hand.
+pub fn check_key(key: &str) -> evenkeel::Result<()> {
+    Commit::new().touch(key).check()
+}
+
+/// Holds a prefix to the library's rules, with no store at hand.
+pub fn check_prefix(prefix: &str) -> evenkeel::Result<()> {
+    Commit::new().touch_prefix(prefix).check()
+}
