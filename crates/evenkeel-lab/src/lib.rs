@@ -4,7 +4,9 @@
 //! [`Process`] against it, and waits for the outcome with [`eventually`]. [`on_stores!`] repeats it on each store.
 //! Everything listens on loopback, and is stopped and deleted when its handle is dropped.
 
+pub mod check;
 pub mod database;
+pub mod history;
 pub mod paused;
 pub mod process;
 pub mod proxy;
