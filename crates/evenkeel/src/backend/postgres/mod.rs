@@ -17,7 +17,7 @@ use tokio_postgres::{Notification, Row};
 use self::connection::{Server, Session, error};
 use self::rows::column;
 pub(super) use self::setup::schema_sql;
-use super::faults::{lost, namespace_gone};
+use super::faults::{check_format, lost, namespace_gone};
 use super::pool::{Batch, Pool, answered};
 use super::*;
 use crate::commit::Condition;
@@ -165,10 +165,12 @@ impl Backend for Postgres {
 
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         let (older_than, resend) = (milliseconds(older_than), milliseconds(RESEND_MEMORY));
-        let params = [int(&self.namespace), int(&older_than), int(&resend), int(&PRUNE_BATCH)];
-        let rows = self.query("SELECT * FROM evenkeel_prune($1, $2, $3, $4) WHERE risen IS NOT NULL", &params).await?;
+        let params = [int(&self.namespace), int(&FORMAT), int(&older_than), int(&resend), int(&PRUNE_BATCH)];
+        let rows = self.query("SELECT * FROM evenkeel_prune($1, $2, $3, $4, $5)", &params).await?;
         let row = rows.first().ok_or_else(namespace_gone)?;
-        Ok(Pruned::new(column(row, 0)?, column(row, 1)?, column(row, 2)?))
+        check_format(column(row, 0)?)?;
+        let risen = column::<Option<i64>>(row, 1)?.ok_or_else(namespace_gone)?;
+        Ok(Pruned::new(risen, column(row, 2)?, column(row, 3)?))
     }
 
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {

@@ -205,13 +205,16 @@ BEGIN
 END $$;
 
 CREATE FUNCTION evenkeel_prune(
-    ns bigint, older_than_ms bigint, resend_ms bigint, batch bigint, OUT risen bigint, OUT marks bigint, OUT records bigint
+    ns bigint, client_format bigint, older_than_ms bigint, resend_ms bigint, batch bigint,
+    OUT stored_format bigint, OUT risen bigint, OUT marks bigint, OUT records bigint
 ) LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
     old_floor bigint;
     new_floor bigint;
 BEGIN
     SELECT floor INTO old_floor FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
+    SELECT max(format) INTO stored_format FROM evenkeel_format;
+    IF stored_format <> client_format THEN RETURN; END IF;
     SELECT coalesce(max(revision), old_floor) INTO new_floor FROM evenkeel_commits
     WHERE namespace_id = ns AND revision > old_floor AND revision <= old_floor + batch
         AND at <= clock_timestamp() - older_than_ms * interval '1 millisecond';
