@@ -122,6 +122,8 @@ fn connect_error(cause: tokio_postgres::Error) -> Error {
     match cause.code().map_or("", |code| code.code()) {
         "3D000" => lasting("create the database, or correct its name"),
         "42501" => lasting("grant CONNECT on the database"),
+        "28000" if text.contains("certificate") => lasting("give one that the server trusts, with sslcert and sslkey"),
+        "28000" if text.contains("pg_hba.conf") => lasting("check sslmode, or admit this user and host in that file"),
         // PgBouncer gives every refusal one code, so only its words tell them apart.
         code if code.starts_with("28")
             || text.contains("authentication failed")
