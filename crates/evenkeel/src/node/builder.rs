@@ -91,8 +91,8 @@ impl NodeBuilder {
         }
         let name = name.unwrap_or_else(|| format!("{}-{}", gethostname::gethostname().display(), std::process::id()));
         check_name("node's name", &name)?;
+        mirror.iter().flatten().try_for_each(|prefix| check_prefix(prefix))?;
         let mirror = disjoint(mirror.unwrap_or_else(|| vec![String::new()]));
-        mirror.iter().try_for_each(|prefix| check_prefix(prefix))?;
         if mirror.len() > MOST_PREFIXES {
             return Err(Error::invalid("a node mirrors at most 100 prefixes; name one that encloses several"));
         }
