@@ -4,6 +4,7 @@
 //! [`Process`] against it, and waits for the outcome with [`eventually`]. [`on_stores!`] repeats it on each store.
 //! Everything listens on loopback, and is stopped and deleted when its handle is dropped.
 
+pub mod bench;
 pub mod check;
 pub mod database;
 pub mod history;

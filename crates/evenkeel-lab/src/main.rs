@@ -5,11 +5,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use evenkeel_lab::bench::Bench;
 
 /// Tests and measures Evenkeel on throw-away databases.
 #[derive(Parser)]
 #[command(name = "evenkeel-lab")]
 enum Command {
+    /// Runs a benchmark, and fails if it misses its target
+    #[command(subcommand)]
+    Bench(Bench),
     /// Runs a command with PostgreSQL and MySQL servers for its tests to share
     WithDatabases {
         /// The program and its arguments
@@ -21,6 +25,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     match Command::parse() {
+        Command::Bench(bench) => bench.run().await.map(|()| ExitCode::SUCCESS),
         Command::WithDatabases { command } => evenkeel_lab::database::with_databases(&command).await,
     }
 }

@@ -1,5 +1,11 @@
 //! The lab's one integration-test binary.
 
 mod conformance;
+mod faulty;
+mod following;
 mod lab;
+mod logs;
+mod opening;
+mod postgres;
+mod sqlite;
 mod support;

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use evenkeel::{Commit, Entry, Error, ErrorKind, Node, NodeBuilder, Store, Version};
+use evenkeel::{Commit, Entry, Error, ErrorKind, Node, NodeBuilder, Store, Version, lab};
 use evenkeel_lab::{Database, Kind, eventually};
 
 /// An empty store. Keep the database for as long as the store is in use.
@@ -82,4 +82,35 @@ pub fn fails<T: Debug>(result: evenkeel::Result<T>, kind: ErrorKind, words: &str
     assert!(error.to_string().contains(words), "{error:?} does not say {words:?}");
     assert!(!format!("{error:?}").contains(evenkeel_lab::database::PASSWORD), "{error:?} shows the password");
     error
+}
+
+/// Waits until the node's status shows an error of this kind, with these words.
+pub async fn reports(node: &Node, kind: ErrorKind, words: &str) -> Result<()> {
+    eventually("the status to show the error", async || -> Result<()> {
+        let error = node.status().error;
+        let is_shown = error.as_ref().is_some_and(|error| error.kind() == kind && error.to_string().contains(words));
+        ensure!(is_shown, "it shows {error:?}");
+        Ok(())
+    })
+    .await
+}
+
+pub fn has_hints(store: &Store) -> bool {
+    lab::backend(store).hints() != lab::Hints::None
+}
+
+/// Waits until the node's subscription works, on a store that has them.
+pub async fn subscribed(node: &Node) -> Result<()> {
+    let wanted = if has_hints(node.store()) { "working" } else { "off" };
+    eventually("the subscription", async || node.status().hints.as_str() == wanted).await
+}
+
+/// Whether `EVENKEEL_FULL_SIZE=1` asks for the real times and numbers. Only then are time limits asserted, so such a
+/// run needs a quiet machine.
+pub fn is_full_size() -> bool {
+    std::env::var_os("EVENKEEL_FULL_SIZE").is_some_and(|value| value == "1")
+}
+
+pub fn sized<T>(scaled_down: T, full: T) -> T {
+    if is_full_size() { full } else { scaled_down }
 }

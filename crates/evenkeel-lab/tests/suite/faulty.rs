@@ -1,0 +1,161 @@
+//! A backend that fails on demand, for races that a proxy cannot time and for stores that are not on a network.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use evenkeel::lab::{self, *};
+use evenkeel::{Entry, Result, Store};
+use futures_util::future::ready;
+use futures_util::stream::{BoxStream, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc, watch};
+
+pub struct Faulty {
+    inner: Arc<dyn Backend>,
+    /// Every request fails, and so does each that was under way.
+    pub is_cut_off: AtomicBool,
+    pub refuses_pulls: AtomicBool,
+    /// Subscriptions hear only their probes.
+    pub loses_hints: Arc<AtomicBool>,
+    /// The next commit is not delivered but kept in `delayed`, and its sender sees the link cut.
+    pub delays_commit: AtomicBool,
+    pub delayed: Mutex<Option<Write>>,
+    pub before_subscribing: Gate,
+    pub after_scanning: Gate,
+    /// Each open subscription holds a clone.
+    end_subscriptions: Arc<Notify>,
+}
+
+/// A point at which calls can be made to wait.
+#[derive(Default)]
+pub struct Gate(watch::Sender<bool>);
+
+impl Faulty {
+    /// The controls, and a store that is subject to them. `store` itself is unaffected.
+    pub fn wrap(store: &Store) -> (Arc<Self>, Store) {
+        let faulty = Arc::new(Self {
+            inner: lab::backend(store),
+            is_cut_off: false.into(),
+            refuses_pulls: false.into(),
+            loses_hints: Arc::default(),
+            delays_commit: false.into(),
+            delayed: Mutex::default(),
+            before_subscribing: Gate::default(),
+            after_scanning: Gate::default(),
+            end_subscriptions: Arc::default(),
+        });
+        (faulty.clone(), lab::store(faulty, None))
+    }
+
+    /// Ends each open subscription's stream, with no error.
+    pub fn end_subscriptions(&self) {
+        self.end_subscriptions.notify_waiters();
+    }
+
+    pub fn subscriptions(&self) -> usize {
+        Arc::strong_count(&self.end_subscriptions) - 1
+    }
+
+    async fn carry<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.is_cut_off.load(SeqCst) {
+            return Err(lab::refused());
+        }
+        let reply = request.await;
+        if self.is_cut_off.load(SeqCst) { Err(lab::cut()) } else { reply }
+    }
+}
+
+impl Gate {
+    pub fn close(&self) {
+        self.0.send_replace(true);
+    }
+
+    pub fn open(&self) {
+        self.0.send_replace(false);
+    }
+
+    pub fn holds_a_call(&self) -> bool {
+        self.0.receiver_count() > 0
+    }
+
+    async fn pass(&self) {
+        let _ = self.0.subscribe().wait_for(|is_closed| !is_closed).await;
+    }
+}
+
+#[async_trait]
+impl Backend for Faulty {
+    fn namespace(&self) -> i64 {
+        self.inner.namespace()
+    }
+
+    fn hints(&self) -> Hints {
+        self.inner.hints()
+    }
+
+    async fn commit(&self, write: &Write) -> Result<Outcome> {
+        if self.delays_commit.swap(false, SeqCst) {
+            *self.delayed.lock() = Some(write.clone());
+            return Err(lab::cut());
+        }
+        self.carry(self.inner.commit(write)).await
+    }
+
+    async fn pull(&self, pull: &Pull) -> Result<Pulled> {
+        if self.refuses_pulls.load(SeqCst) { Err(lab::refused()) } else { self.carry(self.inner.pull(pull)).await }
+    }
+
+    async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head> {
+        let head = self.carry(self.inner.scan(scan, batches)).await;
+        self.after_scanning.pass().await;
+        head
+    }
+
+    async fn prune(&self, older_than: Duration) -> Result<Pruned> {
+        self.carry(self.inner.prune(older_than)).await
+    }
+
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        self.carry(self.inner.inbox(up_to, limit)).await
+    }
+
+    async fn send(&self, signal: Signal) -> Result<()> {
+        self.carry(self.inner.send(signal)).await
+    }
+
+    async fn subscribe(&self, subscriber: i64) -> Result<BoxStream<'static, Result<Signal>>> {
+        self.before_subscribing.pass().await;
+        let signals = self.carry(self.inner.subscribe(subscriber)).await?;
+        let loses_hints = self.loses_hints.clone();
+        let is_heard = move |signal: &Result<Signal>| {
+            ready(!loses_hints.load(SeqCst) || matches!(signal, Ok(Signal::Probe(_)) | Err(_)))
+        };
+        Ok(signals.filter(is_heard).take_until(self.end_subscriptions.clone().notified_owned()).boxed())
+    }
+
+    async fn join(&self, record: &MemberRecord) -> Result<()> {
+        self.carry(self.inner.join(record)).await
+    }
+
+    async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
+        self.carry(self.inner.renew(record)).await
+    }
+
+    async fn members(&self) -> Result<Vec<MemberRow>> {
+        self.carry(self.inner.members()).await
+    }
+
+    async fn remove(&self, members: &[(i64, i64)]) -> Result<()> {
+        self.carry(self.inner.remove(members)).await
+    }
+
+    async fn evict(&self, member: i64) -> Result<()> {
+        self.carry(self.inner.evict(member)).await
+    }
+
+    async fn call_roll(&self, revision: i64) -> Result<()> {
+        self.carry(self.inner.call_roll(revision)).await
+    }
+}
