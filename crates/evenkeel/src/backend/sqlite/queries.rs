@@ -35,7 +35,8 @@ pub(super) struct Queries<'a> {
 pub(super) fn set_up(connection: &mut Connection, namespace: &Namespace) -> Done<Id> {
     // The outer `None` is for missing tables, the inner for a missing namespace.
     let find = |connection: &Connection| -> Done<Option<Option<Id>>> {
-        if !connection.table_exists(None, "evenkeel_format")? {
+        // Reads the catalog itself, because the connection's cache of it may be older than a rival's set-up.
+        if !connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'evenkeel_format'")?.exists([])? {
             return Ok(None);
         }
         check_format(connection.query_row("SELECT max(format) FROM evenkeel_format", [], |row| row.get(0))?)?;
