@@ -48,7 +48,7 @@ impl Node {
         if holds.pin_count >= MOST_PINS {
             return Err(Error::invalid("this node holds its limit of 10,000 pins; drop each when its work is done"));
         }
-        let snapshot = Snapshot::new(shared.view.load_full());
+        let snapshot = Snapshot(shared.view.lend());
         let pin = (snapshot.version().revision, prefix.to_owned());
         holds.pin_count += 1;
         *holds.pins.entry(pin.clone()).or_default() += 1;

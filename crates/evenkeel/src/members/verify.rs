@@ -16,7 +16,7 @@ use crate::change::{Change, ChangeKind};
 use crate::commit::Commit;
 use crate::error::Result;
 use crate::key::KeyRange;
-use crate::node::{Mirror, Shared, State, View};
+use crate::node::{Loading, Mirror, Shared, State, View};
 use crate::store::Store;
 use crate::version::Version;
 
@@ -88,12 +88,12 @@ struct Copy {
 
 impl Copy {
     async fn load(store: &Store) -> Result<Self> {
-        let mut mirror = Mirror::default();
+        let mut loading = Loading::default();
         let load = store.scan_all(vec![KeyRange::under("")], |batch| {
-            mirror.apply(&[], batch);
+            batch.into_iter().for_each(|entry| loading.add(entry));
             true
         });
-        Ok(Self { version: load.await?.version, mirror })
+        Ok(Self { version: load.await?.version, mirror: loading.finish() })
     }
 
     async fn catch_up(&mut self, store: &Store) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::log::ChangeLog;
-use super::mirror::Mirror;
+use super::mirror::{Loading, Mirror};
 use super::schedule::Reason;
 use super::snapshot::View;
 use super::state::{Shared, State, Waiter};
@@ -40,6 +40,7 @@ impl Follower {
             self.wait_until_due().await;
             // The status shows the error, and the schedule holds the retry.
             let _ = self.step().await;
+            self.shared.view.free_retired();
         }
     }
 
@@ -126,7 +127,6 @@ impl<'a> Round<'a> {
 
     fn advance(&mut self, mut pulled: Pulled) {
         let shared = self.shared;
-        // Held to the end, so that the old entries are freed outside the lock.
         let old = shared.view.load_full();
         let mut mirror = old.mirror.clone();
         let fetched = pulled.entries.len();
@@ -161,17 +161,17 @@ impl<'a> Round<'a> {
     async fn reload(&mut self, pulled: &Pulled) -> Result<()> {
         let shared = self.shared;
         let old = shared.view.load_full();
-        let mut mirror = Mirror::default();
+        let mut loading = Loading::default();
         let ranges = shared.settings.mirror.iter().map(|prefix| KeyRange::under(prefix)).collect();
         let load = shared.own_store.scan_all(ranges, |batch| {
             for entry in batch {
                 // An unchanged entry keeps its decoded value.
                 let kept = old.mirror.get(entry.key()).filter(|kept| kept.version() == entry.version());
-                mirror.insert(kept.cloned().unwrap_or(entry));
+                loading.add(kept.cloned().unwrap_or(entry));
             }
             true
         });
-        let head = load.await?;
+        let (head, mirror) = (load.await?, loading.finish());
 
         let mut state = shared.state.lock();
         let garbage = state.tell_observers(|cache| cache.reset());

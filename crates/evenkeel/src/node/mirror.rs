@@ -2,27 +2,25 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
 use std::ops::Bound;
 
-use foldhash::fast::RandomState;
-use imbl::shared_ptr::DefaultSharedPtr;
-use imbl::{GenericHashMap, OrdSet};
+use imbl::OrdSet;
 
+use super::hash_index::HashIndex;
 use crate::change::{Change, ChangeKind};
 use crate::entry::Entry;
 use crate::key::KeyRange;
 
 #[derive(Clone, Default)]
 pub(crate) struct Mirror {
-    by_hash: GenericHashMap<ByKey, (), RandomState, DefaultSharedPtr>,
+    by_hash: HashIndex,
     in_order: OrdSet<ByKey>,
 }
 
 impl Mirror {
     #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Entry> {
-        self.by_hash.get_key_value(key.as_bytes()).map(|(entry, ())| &entry.0)
+        self.by_hash.get(key.as_bytes())
     }
 
     pub(crate) fn range(&self, range: KeyRange) -> impl Iterator<Item = &Entry> + use<'_> {
@@ -32,12 +30,6 @@ impl Mirror {
 
     pub(crate) fn len(&self) -> usize {
         self.by_hash.len()
-    }
-
-    pub(crate) fn insert(&mut self, entry: Entry) {
-        self.remove(entry.key_bytes());
-        self.by_hash.insert(ByKey(entry.clone()), ());
-        self.in_order.insert(ByKey(entry));
     }
 
     /// Applies a pull. Deletes go first: whatever was written again after one is among the entries.
@@ -51,14 +43,32 @@ impl Mirror {
                 ChangeKind::Put | ChangeKind::Touch | ChangeKind::TouchPrefix => {}
             }
         }
-        entries.into_iter().for_each(|entry| self.insert(entry));
+        for entry in entries {
+            self.in_order.remove(entry.key_bytes());
+            self.in_order.insert(ByKey(entry.clone()));
+            self.by_hash.insert(entry);
+        }
     }
 
     fn remove(&mut self, key: &[u8]) {
-        if self.by_hash.contains_key(key) {
+        if self.by_hash.get(key).is_some() {
             self.by_hash.remove(key);
             self.in_order.remove(key);
         }
+    }
+}
+
+/// A mirror that is being loaded. Its hash table is built once, at the end, when its size is known.
+#[derive(Default)]
+pub(crate) struct Loading(OrdSet<ByKey>);
+
+impl Loading {
+    pub(crate) fn add(&mut self, entry: Entry) {
+        self.0.insert(ByKey(entry));
+    }
+
+    pub(crate) fn finish(self) -> Mirror {
+        Mirror { by_hash: HashIndex::of(self.0.iter().map(|entry| &entry.0), self.0.len()), in_order: self.0 }
     }
 }
 
@@ -69,12 +79,6 @@ impl Borrow<[u8]> for ByKey {
     #[inline]
     fn borrow(&self) -> &[u8] {
         self.0.key_bytes()
-    }
-}
-
-impl Hash for ByKey {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.key_bytes().hash(state);
     }
 }
 

@@ -4,9 +4,11 @@ mod builder;
 mod follower;
 mod freshness;
 mod gauges;
+mod hash_index;
 mod log;
 mod mirror;
 mod pruner;
+mod published;
 mod schedule;
 mod snapshot;
 mod state;
@@ -22,7 +24,7 @@ use self::builder::Settings;
 use self::follower::Follower;
 pub use self::freshness::Freshness;
 pub(crate) use self::log::ChangeLog;
-pub(crate) use self::mirror::Mirror;
+pub(crate) use self::mirror::{Loading, Mirror};
 pub use self::snapshot::Snapshot;
 pub(crate) use self::snapshot::{View, check_mirrored};
 pub(crate) use self::state::{Garbage, Observer, Shared, State};
@@ -54,14 +56,14 @@ impl Node {
     #[inline]
     pub fn snapshot(&self) -> Result<Snapshot> {
         let now = self.shared.env.roughly_now();
-        let view = self.shared.view.load();
+        let view = self.shared.view.lend();
         if now < view.fresh_until { Ok(Snapshot(view)) } else { Err(self.shared.stale()) }
     }
 
     /// A snapshot as fresh as asked. It waits for a pull if it must, for up to 5 s.
     pub async fn read(&self, freshness: Freshness) -> Result<Snapshot> {
         self.shared.ensure(freshness).await?;
-        Ok(Snapshot(self.shared.view.load()))
+        Ok(Snapshot(self.shared.view.lend()))
     }
 
     /// The store that this node follows. Commits made on it directly reach this node as anyone else's do.

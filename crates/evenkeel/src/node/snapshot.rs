@@ -1,10 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arc_swap::Guard;
 use serde::de::DeserializeOwned;
 
 use super::mirror::Mirror;
+use super::published::Lent;
 use crate::entry::Entry;
 use crate::env::Moment;
 use crate::error::{Error, Result, quoted};
@@ -15,6 +15,8 @@ use crate::version::Version;
 /// The mirrored entries, exactly as they were in the store at one version. It never changes.
 ///
 /// Taking one costs nanoseconds, so take one per request and do not keep it: freshness is checked when it is taken.
+/// Each thread keeps the last one that it dropped, for reuse, so entries that have since been replaced stay in memory
+/// until that thread reads again or ends.
 ///
 /// ```
 /// use evenkeel::{Commit, Node, Store};
@@ -35,13 +37,10 @@ use crate::version::Version;
 /// assert_eq!(snapshot.list("graphs/g1/").count(), 1);
 /// # Ok(()) }
 /// ```
-pub struct Snapshot(pub(super) Guard<Arc<View>>);
+#[derive(Clone)]
+pub struct Snapshot(pub(crate) Lent);
 
 impl Snapshot {
-    pub(crate) fn new(view: Arc<View>) -> Self {
-        Self(Guard::from_inner(view))
-    }
-
     /// The version that this snapshot shows.
     #[inline]
     pub fn version(&self) -> Version {
@@ -93,12 +92,6 @@ pub(crate) fn check_mirrored(mirrored: &[String], prefix: &str) -> Result<()> {
     }
     check_prefix(prefix)?;
     Err(Error::invalid(format!("this node does not mirror {}; add it with `NodeBuilder::mirror`", quoted(prefix))))
-}
-
-impl Clone for Snapshot {
-    fn clone(&self) -> Self {
-        Self::new(Arc::clone(&self.0))
-    }
 }
 
 impl fmt::Debug for Snapshot {

@@ -7,7 +7,6 @@ use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use arc_swap::ArcSwap;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -16,6 +15,7 @@ use tokio::task::AbortHandle;
 use super::builder::Settings;
 use super::log::ChangeLog;
 use super::mirror::Mirror;
+use super::published::Published;
 use super::schedule::Schedule;
 use super::snapshot::View;
 use super::status::Counts;
@@ -29,7 +29,7 @@ use crate::store::Store;
 use crate::version::Version;
 
 pub(crate) struct Shared {
-    pub(crate) view: ArcSwap<View>,
+    pub(crate) view: Published,
     /// The view's deadline again, for readers that need no view. It is stored after the view.
     pub(crate) fresh_until: AtomicU64,
     pub(crate) env: Env,
@@ -132,7 +132,7 @@ impl Shared {
             fresh_until: Moment::PAST,
         };
         Self {
-            view: ArcSwap::from_pointee(empty),
+            view: Published::new(empty),
             fresh_until: AtomicU64::new(0),
             env: store.env.clone(),
             settings,
@@ -155,7 +155,7 @@ impl Shared {
         let leased_until = state.membership.serves_until().min(view.pulled_at + self.settings.usable_lease());
         let fresh_until = if may_serve { leased_until } else { Moment::PAST };
         view.fresh_until = fresh_until;
-        self.view.store(Arc::new(view));
+        self.view.store(view);
         self.fresh_until.store(fresh_until.0, Ordering::Release);
         self.published.notify_waiters();
     }
