@@ -125,10 +125,10 @@ impl<'a> Deadline<'a> {
 /// ```
 #[macro_export]
 macro_rules! on_stores {
-    (all: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres]: $($cases)* } };
-    (real: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres]: $($cases)* } };
-    (network: $($cases:tt)*) => { $crate::on_stores! { [postgres]: $($cases)* } };
-    (sql: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres]: $($cases)* } };
+    (all: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres, mysql]: $($cases)* } };
+    (real: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql]: $($cases)* } };
+    (network: $($cases:tt)*) => { $crate::on_stores! { [postgres, mysql]: $($cases)* } };
+    (sql: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql]: $($cases)* } };
     ($stores:tt: $($(#[$meta:meta])* async fn $case:ident $arguments:tt $(-> $output:ty)? $body:block)*) => {$(
         $(#[$meta])*
         async fn $case $arguments $(-> $output)? $body

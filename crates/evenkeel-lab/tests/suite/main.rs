@@ -5,6 +5,7 @@ mod faulty;
 mod following;
 mod lab;
 mod logs;
+mod mysql;
 mod opening;
 mod postgres;
 mod sqlite;

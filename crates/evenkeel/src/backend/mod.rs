@@ -6,6 +6,8 @@ mod address;
 mod faults;
 mod memory;
 mod messages;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod open;
 #[cfg(any(feature = "sqlite", feature = "__network"))]
 mod pool;

@@ -24,6 +24,8 @@ pub(crate) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<
         ("sqlite", path) => Arc::new(super::sqlite::Sqlite::open(path, namespace).await?),
         #[cfg(feature = "postgres")]
         ("postgres", rest) => Arc::new(super::postgres::Postgres::open(rest, namespace).await?),
+        #[cfg(feature = "mysql")]
+        ("mysql", rest) => Arc::new(super::mysql::Mysql::open(rest, namespace).await?),
         (scheme, _) => return Err(unsupported(scheme)),
     })
 }
@@ -35,6 +37,8 @@ pub(crate) fn schema_sql(url: &str) -> Result<String> {
         ("sqlite", _) => Ok(super::sqlite::SCHEMA.to_owned()),
         #[cfg(feature = "postgres")]
         ("postgres", rest) => super::postgres::schema_sql(rest),
+        #[cfg(feature = "mysql")]
+        ("mysql", rest) => super::mysql::schema_sql(rest),
         (scheme @ ("memory" | "etcd"), _) => {
             Err(Error::invalid(format!("the {scheme} store has no SQL; it needs no set-up before its first use")))
         }

@@ -1,0 +1,294 @@
+//! The text of requests. Users' bytes appear only as hexadecimal or Base64, which no setting can read as SQL.
+
+use std::fmt;
+use std::time::Duration;
+
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::backend::*;
+use crate::change::ChangeKind;
+use crate::commit::{Condition, Op};
+use crate::key::{KeyRange, MAX_KEY_BYTES};
+use crate::version::Version;
+
+/// The namespace that requests are about.
+pub(super) struct Statements {
+    pub(super) id: Id,
+    pub(super) name: String,
+}
+
+pub(super) struct Hex<'a>(pub(super) &'a [u8]);
+
+/// Makes one query of statements that each end in a semicolon.
+///
+/// A statement that fails leaves the transaction open. The client then hangs up; if it is frozen, the server does.
+pub(super) fn transaction(statements: &str) -> String {
+    format!(
+        "SET SESSION wait_timeout = 3, net_write_timeout = 3; START TRANSACTION; {statements}
+         COMMIT; SET SESSION wait_timeout = DEFAULT, net_write_timeout = DEFAULT"
+    )
+}
+
+// Variables are filled by SELECT … INTO throughout, because a subquery under SET locks the rows that it reads.
+impl Statements {
+    /// Gives one row: the outcome or a refused condition's index, the new revision, the format, and the revision,
+    /// commit and fingerprint of the request if it is known.
+    pub(super) fn commit(&self, write: &Write) -> String {
+        let (ns, name) = (self.id, Hex(self.name.as_bytes()));
+        let Write { commit, fingerprint, .. } = write;
+        let request = Hex(&[&ns.to_be_bytes()[..], &write.request].concat()).to_string();
+        let (mut fences, mut refusals) = (String::new(), String::new());
+        for (index, condition) in write.conditions.iter().enumerate() {
+            if let Condition::Member(id) = condition {
+                fences +=
+                    &format!("SELECT COUNT(*) INTO @held FROM evenkeel_fences WHERE id = {id} LOCK IN SHARE MODE;");
+            }
+            refusals += &format!(" WHEN NOT ({}) THEN '{index}'", self.holds(condition));
+        }
+        if !write.inbox.is_empty() {
+            let ids = joined(write.inbox.iter().map(i64::to_string), ",");
+            refusals += &format!(
+                " WHEN NOT EXISTS (SELECT 1 FROM evenkeel_inbox WHERE namespace = {name} AND id IN ({ids})) THEN 'taken'"
+            );
+        }
+        // Any plan but a look-up of one id can run into a row that its writer has not committed, and wait for it.
+        let take = |id| format!("DELETE FROM evenkeel_inbox WHERE id = {id} AND CONCAT(namespace) = {name};");
+        let takes: String = write.inbox.iter().map(take).collect();
+        let changes: String = write.ops.chunk_by(|a, b| a.kind == b.kind).map(|ops| self.apply(ops, *commit)).collect();
+        transaction(&format!(
+            "{lock} {fences}
+             SELECT CASE WHEN @next IS NULL THEN 'gone'
+                 WHEN NOT (SELECT MAX(format) <=> {FORMAT} FROM evenkeel_format) THEN 'format'
+                 WHEN EXISTS (SELECT 1 FROM evenkeel_commits WHERE request = {request}) THEN 'replayed'
+                 {refusals} ELSE 'applied' END INTO @outcome;
+             SELECT @outcome, @next, (SELECT MAX(format) FROM evenkeel_format), revision, commit_id, fingerprint
+             FROM (SELECT 1) one_row LEFT JOIN evenkeel_commits ON request = {request};
+             CALL evenkeel_proceed(@outcome = 'applied');
+             {takes} {changes}
+             INSERT INTO evenkeel_commits VALUES ({ns}, @next, {commit}, {fingerprint}, UTC_TIMESTAMP(6), {request});
+             UPDATE evenkeel_namespaces SET revision = @next, commit_id = {commit} WHERE id = {ns};",
+            lock = self.lock_head()
+        ))
+    }
+
+    /// Gives the head, and then rows that each begin with `known`, `put` or the kind of a mark.
+    pub(super) fn pull(&self, pull: &Pull) -> String {
+        let (ns, mut reads) = (self.id, String::new());
+        let versions = joined(pull.versions().map(|version| is_version(&version)), " OR ");
+        if !versions.is_empty() {
+            reads += &format!(
+                "SELECT 'known', revision, commit_id FROM evenkeel_commits FORCE INDEX (PRIMARY)
+                 WHERE namespace_id = {ns} AND ({versions});"
+            );
+        }
+        if let Some(since) = &pull.since {
+            let mirrored: String = pull.mirror.iter().map(|prefix| starts_with(prefix) + " OR ").collect();
+            let (newer, revision) = (self.newer_than(since), since.revision);
+            reads += &format!(
+                "SELECT COUNT(*) INTO @is_behind FROM evenkeel_namespaces
+                 WHERE id = {ns} AND floor <= {revision} AND revision > {revision} AND {knows};
+                 SELECT kind, revision, 0, `key` FROM evenkeel_marks {newer} AND @is_behind;
+                 SELECT 'put', revision, commit_id, `key`, IF({mirrored} FALSE, value, NULL), created_revision,
+                     created_commit_id
+                 FROM evenkeel_entries {newer} AND @is_behind;",
+                knows = self.knows(since)
+            );
+        }
+        self.snapshot(&reads)
+    }
+
+    /// Gives the head, and then entries in the form that a pull does.
+    pub(super) fn scan(&self, scan: &Scan) -> String {
+        let read = |range| {
+            format!(
+                "SELECT 'put', revision, commit_id, `key`, value, created_revision, created_commit_id
+                 FROM evenkeel_entries {} ORDER BY `key` LIMIT {};",
+                self.within(range),
+                scan.limit
+            )
+        };
+        // The receiver sets the pace, and may be a pipe that someone is paging through.
+        let reads: String = scan.ranges.iter().map(read).collect();
+        self.snapshot(&format!(
+            "SET SESSION net_write_timeout = 3600; {reads} SET SESSION net_write_timeout = DEFAULT;"
+        ))
+    }
+
+    /// Gives one row, unless the namespace is gone: how far the floor rose, and the marks and records removed.
+    pub(super) fn prune(&self, older_than: Duration) -> String {
+        let (ns, older_than, resend) = (self.id, interval(older_than), interval(RESEND_MEMORY));
+        transaction(&format!(
+            "{lock}
+             SELECT COALESCE(MAX(revision), @floor) INTO @raised FROM evenkeel_commits
+             WHERE namespace_id = {ns} AND revision > @floor AND revision <= @floor + {PRUNE_BATCH}
+                 AND at <= UTC_TIMESTAMP(6) - {older_than};
+             UPDATE evenkeel_namespaces SET floor = @raised WHERE id = {ns};
+             DELETE FROM evenkeel_marks WHERE namespace_id = {ns} AND revision <= @raised
+             ORDER BY revision LIMIT {PRUNE_BATCH};
+             SELECT ROW_COUNT() INTO @marks;
+             SELECT LEAST(MIN(revision) + {PRUNE_BATCH}, @raised) INTO @kept FROM evenkeel_commits
+             WHERE namespace_id = {ns};
+             DELETE c FROM evenkeel_commits c FORCE INDEX (PRIMARY)
+             WHERE namespace_id = {ns} AND revision < @kept AND at <= UTC_TIMESTAMP(6) - {resend};
+             SELECT @raised - @floor, @marks, ROW_COUNT() FROM DUAL WHERE @next IS NOT NULL;",
+            lock = self.lock_head()
+        ))
+    }
+
+    pub(super) fn inbox(&self, up_to: i64, limit: usize) -> String {
+        format!(
+            "SELECT id, LEFT(touched, {MAX_KEY_BYTES} + 1), is_prefix IS NOT FALSE
+             FROM evenkeel_inbox FORCE INDEX (by_namespace) WHERE namespace = {} AND id <= {up_to}
+             ORDER BY id LIMIT {limit}",
+            Hex(self.name.as_bytes())
+        )
+    }
+
+    pub(super) fn join(&self, MemberRecord { id, sequence, lease, report }: &MemberRecord) -> String {
+        let (ns, lease, report) = (self.id, interval(*lease), Hex(report.as_bytes()));
+        transaction(&format!(
+            "INSERT INTO evenkeel_fences VALUES ({id});
+             INSERT INTO evenkeel_members VALUES ({id}, {ns}, {sequence}, UTC_TIMESTAMP(6) + {lease}, FALSE, {report});"
+        ))
+    }
+
+    /// Gives one row: whether the member is evicted, or NULL if it is lost.
+    pub(super) fn renew(&self, MemberRecord { id, sequence, lease, report }: &MemberRecord) -> String {
+        let (ns, lease, report) = (self.id, interval(*lease), Hex(report.as_bytes()));
+        // A statement reads the clock before it waits for a lock, so the lock is taken by a statement of its own.
+        transaction(&format!(
+            "SELECT COUNT(*) INTO @held FROM evenkeel_members WHERE id = {id} FOR UPDATE;
+             SELECT MAX(is_evicted) INTO @is_evicted FROM evenkeel_members
+             WHERE id = {id} AND namespace_id = {ns} AND sequence < {sequence} AND expires > UTC_TIMESTAMP(6);
+             UPDATE evenkeel_members SET sequence = {sequence}, expires = UTC_TIMESTAMP(6) + {lease}, report = {report}
+             WHERE id = {id} AND @is_evicted = 0;
+             SELECT @is_evicted;"
+        ))
+    }
+
+    pub(super) fn members(&self) -> String {
+        format!(
+            "SELECT id, sequence, (TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), expires) + 999) DIV 1000, is_evicted,
+                 report
+             FROM evenkeel_members WHERE namespace_id = {}",
+            self.id
+        )
+    }
+
+    /// Under READ COMMITTED, each later statement sees the commit before this one.
+    fn lock_head(&self) -> String {
+        format!(
+            "SELECT MAX(revision) + 1, MAX(floor) INTO @next, @floor FROM evenkeel_namespaces WHERE id = {} FOR UPDATE;",
+            self.id
+        )
+    }
+
+    fn snapshot(&self, reads: &str) -> String {
+        let (ns, name) = (self.id, Hex(self.name.as_bytes()));
+        format!(
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY;
+             SELECT @@read_only, @@innodb_read_only, (SELECT MAX(format) FROM evenkeel_format), revision, commit_id,
+                 floor, roll_call, (SELECT MAX(id) FROM evenkeel_inbox WHERE namespace = {name}),
+                 EXISTS (SELECT 1 FROM evenkeel_members WHERE namespace_id = {ns} AND expires <= UTC_TIMESTAMP(6))
+             FROM (SELECT 1) one_row LEFT JOIN evenkeel_namespaces ON id = {ns};
+             {reads} COMMIT"
+        )
+    }
+
+    fn holds(&self, condition: &Condition) -> String {
+        let entry = |key: &str| {
+            let (ns, key) = (self.id, Hex(key.as_bytes()));
+            format!("SELECT 1 FROM evenkeel_entries FORCE INDEX (PRIMARY) WHERE namespace_id = {ns} AND `key` = {key}")
+        };
+        match condition {
+            Condition::Absent(key) => format!("NOT EXISTS ({})", entry(key)),
+            Condition::Present(key) => format!("EXISTS ({})", entry(key)),
+            Condition::At(key, version) => format!("EXISTS ({} AND {})", entry(key), is_version(version)),
+            Condition::Unchanged(prefix, since) => {
+                let (newer, under) = (self.newer_than(since), starts_with(prefix));
+                format!(
+                    "@floor <= {} AND {} AND NOT EXISTS (SELECT 1 FROM evenkeel_entries {newer} AND {under})
+                     AND NOT EXISTS (SELECT 1 FROM evenkeel_marks {newer}
+                         AND ({under} OR kind LIKE '%prefix' AND LEFT({}, LENGTH(`key`)) = `key`))",
+                    since.revision,
+                    self.knows(since),
+                    Hex(prefix.as_bytes())
+                )
+            }
+            Condition::Member(id) => {
+                format!("EXISTS (SELECT 1 FROM evenkeel_members WHERE id = {id} AND expires > UTC_TIMESTAMP(6))")
+            }
+        }
+    }
+
+    /// The statements for a run of operations of one kind.
+    fn apply(&self, ops: &[Op], commit: Id) -> String {
+        let (ns, kind) = (self.id, ops[0].kind);
+        let key = |op: &Op| Hex(op.key.as_bytes()).to_string();
+        let delete = |rows: String| format!("DELETE e FROM evenkeel_entries e {rows};");
+        let deletes = match kind {
+            ChangeKind::Put => {
+                let row = |op: &Op| {
+                    let value = Base64Display::new(&op.value, &STANDARD);
+                    format!("({ns},@next,{commit},@next,{commit},{},FROM_BASE64('{value}'))", key(op))
+                };
+                return format!(
+                    "INSERT INTO evenkeel_entries VALUES {}
+                     ON DUPLICATE KEY UPDATE revision = @next, commit_id = {commit}, value = VALUES(value);",
+                    joined(ops.iter().map(row), ",")
+                );
+            }
+            ChangeKind::Delete => delete(format!(
+                "FORCE INDEX (PRIMARY) WHERE namespace_id = {ns} AND `key` IN ({})",
+                joined(ops.iter().map(key), ",")
+            )),
+            ChangeKind::DeletePrefix => ops.iter().map(|op| delete(self.within(&KeyRange::under(&op.key)))).collect(),
+            ChangeKind::Touch | ChangeKind::TouchPrefix => String::new(),
+        };
+        let marks = joined(ops.iter().map(|op| format!("({ns},@next,'{}',{})", kind.as_str(), key(op))), ",");
+        format!("{deletes} INSERT INTO evenkeel_marks VALUES {marks} ON DUPLICATE KEY UPDATE revision = @next;")
+    }
+
+    fn knows(&self, version: &Version) -> String {
+        format!("EXISTS (SELECT 1 FROM evenkeel_commits WHERE namespace_id = {} AND {})", self.id, is_version(version))
+    }
+
+    fn newer_than(&self, version: &Version) -> String {
+        format!("FORCE INDEX (by_revision) WHERE namespace_id = {} AND revision > {}", self.id, version.revision)
+    }
+
+    /// A bound that is longer than the column is cut here, so that nothing rests on how the planner would cut it.
+    fn within(&self, KeyRange { start, end }: &KeyRange) -> String {
+        let bound = |bytes: &[u8], whole: &str, cut: &str| match bytes.split_at_checked(MAX_KEY_BYTES) {
+            Some((kept, [_, ..])) => format!("`key` {cut} {}", Hex(kept)),
+            _ => format!("`key` {whole} {}", Hex(bytes)),
+        };
+        let (from, to) = (bound(start, ">=", ">"), bound(end, "<", "<="));
+        format!("FORCE INDEX (PRIMARY) WHERE namespace_id = {} AND {from} AND {to}", self.id)
+    }
+}
+
+impl fmt::Display for Hex<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("x'")?;
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+        f.write_str("'")
+    }
+}
+
+fn is_version(version: &Version) -> String {
+    format!("revision = {} AND commit_id = {}", version.revision, version.commit)
+}
+
+fn starts_with(prefix: &str) -> String {
+    format!("LEFT(`key`, {}) = {}", prefix.len(), Hex(prefix.as_bytes()))
+}
+
+fn interval(duration: Duration) -> String {
+    format!("INTERVAL {} MICROSECOND", milliseconds(duration) * 1000)
+}
+
+fn joined(parts: impl Iterator<Item = String>, separator: &str) -> String {
+    parts.collect::<Vec<_>>().join(separator)
+}
