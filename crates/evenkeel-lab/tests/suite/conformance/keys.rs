@@ -103,7 +103,9 @@ on_stores! { all:
         let visit = |entry| {
             if seen.is_empty() {
                 let change = store.commit(put("s/003499", "second").put("s/new", "").delete("s/003000"));
-                tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(change))?;
+                // On a thread of its own: a nested `block_on` here would swallow a wake-up meant for the scan.
+                let runtime = tokio::runtime::Handle::current();
+                std::thread::scope(|scope| scope.spawn(|| runtime.block_on(change)).join().unwrap())?;
             }
             seen.push(entry);
             Ok::<_, Error>(())
