@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use evenkeel::ErrorKind;
 
 use crate::output::Escaped;
-use crate::wire::{Failure, Problem};
+use crate::wire::{Blocker, Failure, Problem};
 
 const WRONG_USAGE: u8 = 2;
 
@@ -21,7 +21,8 @@ pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
         _ => "failed",
     };
     let detail = without_secrets(format!("{error:#}"));
-    match serde_json::to_string(&Failure { kind, detail: &detail }) {
+    let blockers = error.downcast_ref().map(Blocker::all_of).unwrap_or_default();
+    match serde_json::to_string(&Failure { kind, detail: &detail, blockers }) {
         Ok(document) if json => complain(&document),
         _ => complain(&format!("error: {detail}")),
     }

@@ -1,8 +1,11 @@
 //! The commands. Each is a type that holds its arguments, with a `run` method.
 
+mod cluster;
 mod maintain;
 mod read;
 mod serve;
+mod signals;
+mod watch;
 mod write;
 
 use crate::arguments::Global;
@@ -19,6 +22,16 @@ pub enum Command {
     List(read::List),
     /// Delete an entry or all under a prefix, and print the version
     Delete(write::Delete),
+    /// Say that data kept elsewhere has changed, and print the version
+    Touch(write::Touch),
+    /// Print each change under a prefix as it comes, until stopped
+    Watch(watch::Watch),
+    /// Wait until every server has a version
+    Settle(cluster::Settle),
+    /// List the members, or evict one
+    Nodes(cluster::Nodes),
+    /// Compare every live member's mirror with the store
+    Verify(cluster::Verify),
     /// Create the tables and the namespace, if they are missing
     Init(maintain::Init),
     /// Forget old history. No entry is removed
@@ -33,6 +46,11 @@ impl Command {
             Self::Get(command) => command.run(global).await,
             Self::List(command) => command.run(global).await,
             Self::Delete(command) => command.run(global).await,
+            Self::Touch(command) => command.run(global).await,
+            Self::Watch(command) => command.run(global).await,
+            Self::Settle(command) => command.run(global).await,
+            Self::Nodes(command) => command.run(global).await,
+            Self::Verify(command) => command.run(global).await,
             Self::Init(command) => command.run(global).await,
             Self::Prune(command) => command.run(global).await,
         }

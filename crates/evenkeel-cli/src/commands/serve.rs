@@ -10,11 +10,12 @@ use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use super::signals::stop_signal;
 use crate::arguments::{Global, duration};
 use crate::server;
 
 /// With the wait for requests and the wait at exit, this keeps a stop under 2 s even if the store hangs.
-const NODE_STOP_WAIT: Duration = Duration::from_millis(400);
+const NODE_STOP_WAIT: Duration = Duration::from_millis(700);
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -98,26 +99,4 @@ fn start_logging() {
         // It would report a closed standard error on standard error, and panic.
         .log_internal_errors(false)
         .init();
-}
-
-/// The handlers are in place when this returns, so no signal is missed before the first poll.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

@@ -28,7 +28,7 @@ impl Put {
             Some(value) => value.into_encoded_bytes(),
             None => read_value().await?,
         };
-        self.options.send(self.options.on_key(&self.key).put(self.key, value), global).await
+        self.options.send(self.options.on_key(&self.key).put(&self.key, value), &self.key, global).await
     }
 }
 
@@ -46,11 +46,33 @@ pub struct Delete {
 impl Delete {
     pub async fn run(self, global: &Global) -> Result<()> {
         let commit = if self.prefix {
-            self.options.on_prefix(&self.key).delete_prefix(self.key)
+            self.options.on_prefix(&self.key).delete_prefix(&self.key)
         } else {
-            self.options.on_key(&self.key).delete(self.key)
+            self.options.on_key(&self.key).delete(&self.key)
         };
-        self.options.send(commit, global).await
+        self.options.send(commit, &self.key, global).await
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Touch {
+    /// The key. No entry is altered
+    key: String,
+    /// Touch every key that begins with KEY
+    #[arg(long, conflicts_with = "if_absent")]
+    prefix: bool,
+    #[command(flatten)]
+    options: WriteOptions,
+}
+
+impl Touch {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        let commit = if self.prefix {
+            self.options.on_prefix(&self.key).touch_prefix(&self.key)
+        } else {
+            self.options.on_key(&self.key).touch(&self.key)
+        };
+        self.options.send(commit, &self.key, global).await
     }
 }
 
@@ -63,6 +85,9 @@ struct WriteOptions {
     /// Write only if the key has no entry
     #[arg(long, conflicts_with = "if_version")]
     if_absent: bool,
+    /// Then wait, for up to 30s, until every server has the write and holds no older pin on the key
+    #[arg(long)]
+    settle: bool,
 }
 
 impl WriteOptions {
@@ -78,9 +103,13 @@ impl WriteOptions {
         self.if_version.map_or_else(Commit::new, |since| Commit::new().if_unchanged(prefix, since))
     }
 
-    async fn send(&self, commit: Commit, global: &Global) -> Result<()> {
+    async fn send(&self, commit: Commit, key: &str, global: &Global) -> Result<()> {
         commit.check()?;
-        let version = global.store().open().await?.commit(commit).await?;
+        let store = global.store().open().await?;
+        let version = store.commit(commit).await?;
+        if self.settle {
+            store.settle(version).prefix(key).await.with_context(|| format!("version {version} was written"))?;
+        }
         let printed = global.output().line(version, &wire::Committed { version });
         printed.with_context(|| format!("version {version} was written, but could not be printed"))
     }

@@ -24,6 +24,11 @@ pub async fn json<T: DeserializeOwned>(body: Body) -> Result<T> {
         .map_err(|cause| Problem::invalid(format!("the body is not the JSON that this route takes: {cause}")))
 }
 
+/// For a route whose every field is optional, so that it can be called with no body.
+pub async fn json_or_default<T: DeserializeOwned + Default>(body: Body) -> Result<T> {
+    if body.size_hint().exact() == Some(0) { Ok(T::default()) } else { json(body).await }
+}
+
 /// `None` as soon as the body is known to be past the limit.
 async fn read(body: Body, limit: usize) -> Result<Option<Vec<u8>>> {
     if body.size_hint().lower() > limit as u64 {

@@ -1,12 +1,16 @@
 //! The JSON that the server and the commands exchange with their users. It can change apart from the library's types.
 
 mod answers;
+mod changes;
+mod cluster;
 mod commit;
 mod problem;
 
 use evenkeel::Commit;
 
 pub use self::answers::{Committed, Entry, Health, Page, Status};
+pub use self::changes::Changes;
+pub use self::cluster::{Blocker, Nodes, SettleRequest};
 pub use self::commit::CommitRequest;
 pub use self::problem::{Failure, Problem};
 

@@ -6,6 +6,8 @@ use axum::http::StatusCode;
 use evenkeel::ErrorKind;
 use serde::Serialize;
 
+use super::Blocker;
+
 /// A detail may repeat part of the request, which can be of any length.
 const MOST_DETAIL_BYTES: usize = 2000;
 
@@ -22,6 +24,9 @@ pub struct Problem {
     pub kind: &'static str,
     /// The cause and the remedy, for people.
     detail: String,
+    /// Whom a settle was still waiting for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    blockers: Vec<Blocker>,
 }
 
 impl Problem {
@@ -33,7 +38,7 @@ impl Problem {
             detail.replace_range(detail.floor_char_boundary(kept)..detail.ceil_char_boundary(detail.len() - kept), "…");
         }
         let title = status.canonical_reason().unwrap_or_default();
-        Self { r#type: "about:blank", title, status: status.as_u16(), kind, detail }
+        Self { r#type: "about:blank", title, status: status.as_u16(), kind, detail, blockers: Vec::new() }
     }
 
     /// A request that must be corrected, with a status that says more than 400 does.
@@ -66,7 +71,7 @@ impl From<evenkeel::Error> for Problem {
             ErrorKind::Timeout | ErrorKind::Indeterminate => StatusCode::GATEWAY_TIMEOUT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self::new(status, error.kind().as_str(), error.to_string())
+        Self { blockers: Blocker::all_of(&error), ..Self::new(status, error.kind().as_str(), error.to_string()) }
     }
 }
 
@@ -83,4 +88,6 @@ impl std::error::Error for Problem {}
 pub struct Failure<'a> {
     pub kind: &'a str,
     pub detail: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Blocker>,
 }

@@ -1,5 +1,6 @@
 //! Which handler answers which request.
 
+mod cluster;
 mod health;
 mod read;
 mod write;
@@ -22,6 +23,9 @@ pub fn all() -> Router<Arc<App>> {
         .route("/v1/entry", entry)
         .route("/v1/entries", get(read::list))
         .route("/v1/commit", post(write::commit))
+        .route("/v1/changes", get(cluster::changes))
+        .route("/v1/settle", post(cluster::settle))
+        .route("/v1/nodes", get(cluster::nodes))
         .route("/v1/status", get(health::status))
         .route("/livez", get(health::live))
         .route("/readyz", get(health::ready))

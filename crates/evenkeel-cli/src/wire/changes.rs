@@ -1,0 +1,36 @@
+//! The change feed.
+
+use evenkeel::Version;
+use serde::Serialize;
+
+/// What changed under a prefix, up to a version.
+#[derive(Serialize)]
+pub struct Changes<'a> {
+    /// What to pass as `since` next time.
+    version: Version,
+    /// The changes cannot be listed, so drop all that you hold.
+    reset: bool,
+    /// How long a copy at this version may be trusted, counted from when the request was sent.
+    valid_for_ms: u128,
+    changes: Vec<Change<'a>>,
+}
+
+/// News that a key or a prefix changed.
+#[derive(Serialize)]
+pub struct Change<'a> {
+    /// `put`, `delete`, `delete_prefix`, `touch` or `touch_prefix`.
+    op: &'static str,
+    /// The key, or the prefix.
+    key: &'a str,
+}
+
+impl<'a> From<&'a evenkeel::Changes> for Changes<'a> {
+    fn from(answer: &'a evenkeel::Changes) -> Self {
+        Self {
+            version: answer.version,
+            reset: answer.reset,
+            valid_for_ms: answer.valid_for.as_millis(),
+            changes: answer.changes.iter().map(|c| Change { op: c.kind().as_str(), key: c.key() }).collect(),
+        }
+    }
+}

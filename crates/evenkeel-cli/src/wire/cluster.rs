@@ -1,0 +1,133 @@
+//! Members, and settling.
+
+use evenkeel::{BlockerReason, Version};
+use serde::{Deserialize, Serialize};
+
+/// The body of `POST /v1/settle`.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = r#"an object with any of "version", "prefix" and "timeout""#)]
+pub struct SettleRequest {
+    /// Without it, the head, once outside writers' touches have been taken in.
+    pub version: Option<Version>,
+    /// Only pins and reconcilers under it are waited for.
+    #[serde(default)]
+    pub prefix: String,
+    /// A duration such as `250ms` or `2m`. The default is `30s`.
+    pub timeout: Option<String>,
+}
+
+/// A member that a settle was still waiting for.
+#[derive(Debug, Default, Serialize)]
+pub struct Blocker {
+    id: String,
+    name: String,
+    /// `behind`, `pin`, `reconciler` or `fenced`.
+    reason: &'static str,
+    /// The pinned prefix.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefix: Option<String>,
+    /// The pinned revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revision: Option<u64>,
+    /// The named follower that the pin is held for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follower: Option<String>,
+    /// The key that a reconciler has not finished.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    /// Why that reconciler is failing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+impl Blocker {
+    pub fn all_of(error: &evenkeel::Error) -> Vec<Self> {
+        error.blockers().iter().cloned().map(Self::from).collect()
+    }
+}
+
+impl From<evenkeel::Blocker> for Blocker {
+    fn from(blocker: evenkeel::Blocker) -> Self {
+        let member = Self { id: blocker.id, name: blocker.name, ..Self::default() };
+        match blocker.reason {
+            BlockerReason::Pin { prefix, revision, follower, .. } => {
+                Self { reason: "pin", prefix: Some(prefix), revision: Some(revision), follower, ..member }
+            }
+            BlockerReason::Reconciler { key, error, .. } => {
+                Self { reason: "reconciler", key: Some(key), error, ..member }
+            }
+            BlockerReason::Fenced => Self { reason: "fenced", ..member },
+            _ => Self { reason: "behind", ..member },
+        }
+    }
+}
+
+/// Every member, in order of name.
+#[derive(Serialize)]
+pub struct Nodes {
+    nodes: Vec<Member>,
+}
+
+impl From<Vec<evenkeel::Member>> for Nodes {
+    fn from(members: Vec<evenkeel::Member>) -> Self {
+        Self { nodes: members.into_iter().map(Member::from).collect() }
+    }
+}
+
+/// A node, as it last reported itself.
+#[derive(Serialize)]
+struct Member {
+    /// Tells apart members with one name.
+    id: String,
+    name: String,
+    /// The release of Evenkeel that it runs.
+    release: String,
+    /// Null while it is loading.
+    version: Option<Version>,
+    /// How many commits it is behind the head.
+    lag: u64,
+    /// Zero once it has expired.
+    lease_remaining_ms: u128,
+    /// Whether its renewals are being refused.
+    evicted: bool,
+    pins: Vec<Pin>,
+    failing: Vec<FailingKey>,
+    claims: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Pin {
+    prefix: String,
+    revision: u64,
+    /// The named follower that it is held for, or null.
+    follower: Option<String>,
+}
+
+/// A key that a reconciler is failing on.
+#[derive(Serialize)]
+struct FailingKey {
+    key: String,
+    error: String,
+}
+
+impl From<evenkeel::Member> for Member {
+    fn from(member: evenkeel::Member) -> Self {
+        let pins = member.pins.into_iter().map(|pin| Pin {
+            prefix: pin.prefix,
+            revision: pin.revision,
+            follower: pin.follower,
+        });
+        Self {
+            id: member.id,
+            name: member.name,
+            release: member.release,
+            version: member.version,
+            lag: member.lag,
+            lease_remaining_ms: member.lease_remaining.as_millis(),
+            evicted: member.is_evicted,
+            pins: pins.collect(),
+            failing: member.failing.into_iter().map(|work| FailingKey { key: work.key, error: work.error }).collect(),
+            claims: member.claims,
+        }
+    }
+}
