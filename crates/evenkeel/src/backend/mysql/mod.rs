@@ -113,7 +113,8 @@ impl Backend for Mysql {
 
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         let rows = self.query(&self.sql.prune(older_than)).await?;
-        let row = rows.first().ok_or_else(namespace_gone)?;
+        rows.first().map(rows::check_stored_format).transpose()?;
+        let row = rows.get(1).ok_or_else(namespace_gone)?;
         Ok(Pruned::new(number(row, 0)?, number(row, 1)?, number(row, 2)?))
     }
 

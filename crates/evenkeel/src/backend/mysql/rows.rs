@@ -88,7 +88,7 @@ pub(super) fn member(row: &Row) -> Result<MemberRow> {
     })
 }
 
-fn check_stored_format(row: &Row) -> Result<()> {
+pub(super) fn check_stored_format(row: &Row) -> Result<()> {
     check_format(optional_number(row, 2)?.ok_or_else(namespace_gone)?)
 }
 

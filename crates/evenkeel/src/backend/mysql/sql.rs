@@ -115,11 +115,15 @@ impl Statements {
         ))
     }
 
-    /// Gives one row, unless the namespace is gone: how far the floor rose, and the marks and records removed.
+    /// Gives a row that ends with the format. If it pruned, a second has how far the floor rose, and the marks and
+    /// records removed.
     pub(super) fn prune(&self, older_than: Duration) -> String {
         let (ns, older_than, resend) = (self.id, interval(older_than), interval(RESEND_MEMORY));
         transaction(&format!(
             "{lock}
+             SELECT MAX(format) INTO @format FROM evenkeel_format;
+             SELECT @next, @floor, @format;
+             CALL evenkeel_proceed(@next IS NOT NULL AND @format = {FORMAT});
              SELECT COALESCE(MAX(revision), @floor) INTO @raised FROM evenkeel_commits
              WHERE namespace_id = {ns} AND revision > @floor AND revision <= @floor + {PRUNE_BATCH}
                  AND at <= UTC_TIMESTAMP(6) - {older_than};
@@ -131,7 +135,7 @@ impl Statements {
              WHERE namespace_id = {ns};
              DELETE c FROM evenkeel_commits c FORCE INDEX (PRIMARY)
              WHERE namespace_id = {ns} AND revision < @kept AND at <= UTC_TIMESTAMP(6) - {resend};
-             SELECT @raised - @floor, @marks, ROW_COUNT() FROM DUAL WHERE @next IS NOT NULL;",
+             SELECT @raised - @floor, @marks, ROW_COUNT();",
             lock = self.lock_head()
         ))
     }
