@@ -13,6 +13,11 @@ use crate::support::{fails, open, put};
 
 const MARKED: &str = "the-value-whose-reply-is-dropped";
 
+/// Values reach MySQL as Base64.
+fn marked_on_the_wire(kind: Kind) -> &'static str {
+    if kind == Kind::Mysql { "dGhlLXZhbHVlLXdob3NlLXJlcGx5LWlzLWRyb3BwZWQ=" } else { MARKED }
+}
+
 on_stores! { network:
     async fn a_commit_whose_reply_is_dropped_applies_once_though_it_falsifies_its_conditions(kind: Kind) -> Result<()> {
         let (database, direct) = open(kind).await?;
@@ -21,7 +26,7 @@ on_stores! { network:
         for (then, drops) in [(AfterDrop::Cut, 1), (AfterDrop::HalfOpen, 2)] {
             let before = direct.commit(put("old", "").delete("new")).await?;
             let rename = put("new", MARKED).delete("old");
-            proxy.drop_reply(MARKED, then);
+            proxy.drop_reply(marked_on_the_wire(kind), then);
             let version = store.commit(rename.if_absent("new").if_version("old", before).if_unchanged("", before)).await?;
             assert_eq!(proxy.traffic().dropped_replies, drops);
             assert_eq!((version.revision(), direct.head().await?), (before.revision() + 1, version));
@@ -35,7 +40,7 @@ on_stores! { network:
         let proxy = Proxy::start(database.address()).await?;
         let store = Store::open(&database.url_via(&[proxy.address()])).await?;
         let commit = || put("a", MARKED).if_absent("a").idempotency_key("once");
-        proxy.drop_reply(MARKED, AfterDrop::HalfOpen);
+        proxy.drop_reply(marked_on_the_wire(kind), AfterDrop::HalfOpen);
         let outage = async {
             let dropped = eventually("the reply", async || proxy.traffic().dropped_replies == 1).await;
             proxy.refuse();
