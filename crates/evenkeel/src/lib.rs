@@ -24,6 +24,7 @@
 //! | read entries from memory | [`Node::snapshot`], or [`Node::read`] with a [`Freshness`] |
 //! | write, with conditions | [`Commit`] and [`Node::transact`] |
 //! | cache what lives in your own tables | [`Cache`] |
+//! | hear of writes to those tables | [`Tracking`], or [`Store::touch_sql`] |
 //! | keep something local in step | [`Reconciler`], or [`Node::changes`] |
 //! | know when every server has a change | [`Settle`], [`Pin`] and [`Fence`] |
 //! | change something in steps | [`StagedWork`], [`Claim`] and [`Intent`] |
@@ -52,6 +53,7 @@ mod pacing;
 mod reconcile;
 mod staged;
 mod store;
+mod track;
 mod user_code;
 mod version;
 
@@ -66,4 +68,5 @@ pub use node::{Freshness, HintState, Node, NodeBuilder, Snapshot, Status};
 pub use reconcile::{FailingKey, ReconcileOptions, Reconciler};
 pub use staged::{Progress, StagedWork, Step};
 pub use store::{Page, Store, StoreBuilder};
+pub use track::{RowEvent, Tracking};
 pub use version::Version;

@@ -29,6 +29,7 @@ pub use self::messages::*;
 pub(crate) use self::open::{Namespace, open, schema_sql, split};
 use crate::entry::Entry;
 use crate::error::Result;
+use crate::track::Dialect;
 use crate::version::{Id, Revision};
 
 /// The stored format that this release reads and writes.
@@ -56,6 +57,11 @@ pub trait Backend: Send + Sync + 'static {
 
     /// How hints travel here.
     fn hints(&self) -> Hints;
+
+    /// How users' own tables are tracked, where there is SQL.
+    fn dialect(&self) -> Option<&dyn Dialect> {
+        None
+    }
 
     /// In one transaction, holding the head: looks for the request, judges the conditions in order, takes the inbox
     /// rows, applies the operations in order, records the commit and moves the head.

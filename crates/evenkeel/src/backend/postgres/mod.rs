@@ -3,6 +3,7 @@
 mod connection;
 mod rows;
 mod setup;
+mod track;
 
 use std::pin::pin;
 use std::time::Duration;
@@ -65,6 +66,10 @@ impl Backend for Postgres {
 
     fn hints(&self) -> Hints {
         Hints::Sent
+    }
+
+    fn dialect(&self) -> Option<&dyn Dialect> {
+        Some(self)
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
@@ -174,7 +179,10 @@ impl Backend for Postgres {
     }
 
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        let sql = "SELECT id, convert_to(left(touched, 1025), 'UTF8'), is_prefix IS NOT FALSE FROM evenkeel_inbox
+        // An SQL_ASCII database holds any bytes, and one row that failed to convert would stop every pull.
+        let sql = "SELECT id, convert_to(left(touched, 1025), CASE getdatabaseencoding()
+                       WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END::name), is_prefix IS NOT FALSE
+                   FROM evenkeel_inbox
                    WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = $1) AND id <= $2
                    ORDER BY id LIMIT $3";
         let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&(limit as i64))]).await?;

@@ -2,6 +2,7 @@
 
 mod file;
 mod queries;
+mod track;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -91,6 +92,10 @@ impl Backend for Sqlite {
 
     fn hints(&self) -> Hints {
         Hints::Observed
+    }
+
+    fn dialect(&self) -> Option<&dyn Dialect> {
+        Some(self)
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
