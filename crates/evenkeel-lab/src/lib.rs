@@ -24,3 +24,7 @@ pub use wait::{eventually, eventually_within};
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/outside-writers.md")]
+struct OutsideWriters;

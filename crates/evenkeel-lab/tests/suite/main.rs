@@ -7,6 +7,7 @@ mod lab;
 mod logs;
 mod mysql;
 mod opening;
+mod outside;
 mod postgres;
 mod sqlite;
 mod support;

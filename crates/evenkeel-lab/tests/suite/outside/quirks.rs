@@ -16,7 +16,10 @@ async fn sqlite_warns_of_rows_that_replace_removes() -> Result<()> {
     assert!(mentions(&scene.track("T", "t/{A}").await?, "recursive_triggers"));
     scene.run("INSERT INTO t (id, a) VALUES (1, 'x')").await?;
     assert_eq!(scene.run("REPLACE INTO t (id, a) VALUES (1, 'y')").await?, ["t/y"]);
-    assert_eq!(scene.run("PRAGMA recursive_triggers = ON; REPLACE INTO t (id, a) VALUES (1, 'z')").await?, ["t/y", "t/z"]);
+    assert_eq!(
+        scene.run("PRAGMA recursive_triggers = ON; REPLACE INTO t (id, a) VALUES (1, 'z')").await?,
+        ["t/y", "t/z"]
+    );
     Ok(())
 }
 
@@ -52,7 +55,9 @@ async fn postgres_tracks_truncate_in_any_schema_on_any_search_path() -> Result<(
 #[tokio::test]
 async fn postgres_tracks_partitions_that_come_later() -> Result<()> {
     let mut scene = Scene::new(Kind::Postgres).await?;
-    scene.run("CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)").await?;
+    scene
+        .run("CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)")
+        .await?;
     let updates = Tracking::new("p", "p/{id}")?.on([RowEvent::Update]);
     assert!(mentions(&scene.store.track(&updates).await?, "moves a row"));
     assert!(mentions(&scene.track("p", "p/{id}").await?, "one partition is truncated"));

@@ -46,6 +46,9 @@ pub(super) fn error(cause: Failure) -> Error {
         )),
         1049 | 1146 | 1305 => namespace_gone(),
         1290 | 1792 | 1836 => replica(),
+        1419 => Error::incompatible(format!(
+            "{message}; have an administrator run the statements from `evenkeel track --print-sql`"
+        )),
         1665 => Error::incompatible(format!("{message}; set binlog_format to ROW or MIXED")),
         1820 => Error::incompatible(format!("{message}; give the account a new password")),
         1021 | 1114 => Error::unavailable(format!("{message}; make room on the server's disk")),

@@ -7,6 +7,7 @@ mod rows;
 mod session;
 mod setup;
 mod sql;
+mod track;
 
 use std::time::Duration;
 
@@ -76,6 +77,10 @@ impl Backend for Mysql {
 
     fn hints(&self) -> Hints {
         Hints::None
+    }
+
+    fn dialect(&self) -> Option<&dyn Dialect> {
+        Some(self)
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {

@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_postgres::types::Type;
 
+use super::Postgres;
 use super::connection::error;
 use super::rows::column;
 use super::setup::identifier;
-use super::Postgres;
 use crate::error::Result;
 use crate::key::MAX_KEY_BYTES;
 use crate::track::{Column, Dialect, RowEvent, Rule, Table, Trigger, hex, stem_of, touch_statement};
@@ -95,7 +95,8 @@ impl Dialect for Postgres {
     fn remove(&self, table: &Table, triggers: &[&str]) -> Vec<String> {
         let drop_trigger = |name: &&str| format!("DROP TRIGGER IF EXISTS {} ON {}", identifier(name), qualified(table));
         let helpers: BTreeSet<_> = triggers.iter().map(|name| beside_inbox(table, stem_of(name))).collect();
-        let drop_helper = |name| [format!("DROP FUNCTION IF EXISTS {name}()"), format!("DROP SEQUENCE IF EXISTS {name}")];
+        let drop_helper =
+            |name| [format!("DROP FUNCTION IF EXISTS {name}()"), format!("DROP SEQUENCE IF EXISTS {name}")];
         triggers.iter().map(drop_trigger).chain(helpers.into_iter().flat_map(drop_helper)).collect()
     }
 
@@ -116,7 +117,9 @@ impl Dialect for Postgres {
              SET LOCAL lock_timeout = '2s'; {}",
             statements.join(";\n")
         );
-        self.pool.run(DDL_PATIENCE, |session| async move { session.client.batch_execute(batch).await.map_err(error) }).await
+        self.pool
+            .run(DDL_PATIENCE, |session| async move { session.client.batch_execute(batch).await.map_err(error) })
+            .await
     }
 }
 

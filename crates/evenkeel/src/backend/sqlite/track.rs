@@ -34,7 +34,8 @@ impl Dialect for Sqlite {
                 "SELECT name, tbl_name = ?1 COLLATE NOCASE FROM sqlite_schema
                  WHERE type = 'trigger' AND name GLOB 'evenkeel_*'",
             )?;
-            let trigger = |row: &Row| Ok(Trigger { name: row.get(0)?, is_on_this_table: row.get(1)?, is_enabled: true });
+            let trigger =
+                |row: &Row| Ok(Trigger { name: row.get(0)?, is_on_this_table: row.get(1)?, is_enabled: true });
             let triggers = triggers.query_map([&name], trigger)?.collect::<Result<_, _>>()?;
             Ok(Some(Table { name, columns, triggers, ignores_case_of_columns: true, ..Table::default() }))
         })
