@@ -5,6 +5,7 @@ mod maintain;
 mod read;
 mod serve;
 mod signals;
+mod track;
 mod watch;
 mod write;
 
@@ -34,6 +35,10 @@ pub enum Command {
     Verify(cluster::Verify),
     /// Create the tables and the namespace, if they are missing
     Init(maintain::Init),
+    /// Add triggers that turn every write to one of your tables into a touch
+    Track(track::Track),
+    /// Remove this namespace's triggers from one of your tables
+    Untrack(track::Untrack),
     /// Forget old history. No entry is removed
     Prune(maintain::Prune),
 }
@@ -52,6 +57,8 @@ impl Command {
             Self::Nodes(command) => command.run(global).await,
             Self::Verify(command) => command.run(global).await,
             Self::Init(command) => command.run(global).await,
+            Self::Track(command) => command.run(global).await,
+            Self::Untrack(command) => command.run(global).await,
             Self::Prune(command) => command.run(global).await,
         }
     }

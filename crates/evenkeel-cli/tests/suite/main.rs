@@ -1,0 +1,3 @@
+//! Tests of the `evenkeel` binary.
+
+mod track;
