@@ -1,1 +1,3 @@
 //! Runs each example as real processes.
+
+mod table_catalog;
