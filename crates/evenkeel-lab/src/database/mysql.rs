@@ -57,6 +57,9 @@ pub(super) async fn install(database: &Database) -> Result<Daemon> {
         command.arg(format!("--ssl-ca={}", files::import(&certificates.ca(), home)?));
         command.arg(format!("--ssl-cert={}", files::import(&certificates.server_cert(), home)?));
         command.arg(format!("--ssl-key={}", files::import(&certificates.server_key(), home)?));
+    } else if !is_mariadb {
+        // MySQL would make its own certificate, and a proxy cannot look for patterns in encrypted requests.
+        command.arg("--tls-version=");
     }
     command.args(&options.arguments);
     Ok(Daemon::new(command, Launch::UNPRIVILEGED, Signal::TERM, vec![port]))

@@ -157,6 +157,7 @@ pub struct InboxRow {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each store uses only some of these"))]
 pub enum Hints {
     /// Writers send them, and subscribers hear them.
     Sent,
@@ -166,6 +167,7 @@ pub enum Hints {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each store uses only some of these"))]
 pub enum Signal {
     /// The head is at least here.
     Hint { sender: Id, revision: Revision },
@@ -177,6 +179,7 @@ pub enum Signal {
     Probe(Id),
 }
 
+#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each store uses only some of these"))]
 impl Signal {
     /// The text that travels on a shared channel.
     pub fn encode(self) -> String {
