@@ -16,17 +16,18 @@ pub(crate) async fn run<T>(
     what: impl FnOnce() -> String,
     work: impl Future<Output = Result<T, BoxError>>,
 ) -> Result<T> {
-    match env.within(timeout, AssertUnwindSafe(work).catch_unwind()).await {
-        Some(Ok(Ok(output))) => Ok(output),
-        Some(Ok(Err(cause))) => Err(match cause.downcast::<Error>() {
+    // Cancelling the work runs its destructors, which may panic too.
+    match AssertUnwindSafe(env.within(timeout, work)).catch_unwind().await {
+        Ok(Some(Ok(output))) => Ok(output),
+        Ok(Some(Err(cause))) => Err(match cause.downcast::<Error>() {
             Ok(error) => *error,
             Err(cause) => Error::unavailable(format!("{} failed: {}", what(), one_line(&cause))).with_source(cause),
         }),
-        Some(Err(panic)) => {
+        Err(panic) => {
             let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
             Err(Error::unavailable(format!("{} panicked: {}", what(), one_line(text.unwrap_or("no message")))))
         }
-        None => Err(Error::new(ErrorKind::Timeout, format!("{} took over {timeout:?}, and was cancelled", what()))),
+        Ok(None) => Err(Error::new(ErrorKind::Timeout, format!("{} took over {timeout:?}, and was cancelled", what()))),
     }
 }
 

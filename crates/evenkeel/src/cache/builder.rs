@@ -43,7 +43,7 @@ impl CacheBuilder {
         self
     }
 
-    /// The most values to hold: 10,000 by default.
+    /// The most values to hold: 10,000 by default. A large cache may begin to evict a little before it is full.
     pub fn capacity(mut self, capacity: usize) -> Self {
         self.capacity = capacity;
         self
@@ -110,7 +110,11 @@ impl CacheBuilder {
     {
         let Self { node, name, capacity, expiry, load_timeout } = self;
         let contents = Arc::new(Contents::new(name, capacity, expiry, node.shared.env.random()));
-        node.shared.state.lock().observers.push(Arc::downgrade(&contents) as _);
+        {
+            let observers = &mut node.shared.state.lock().observers;
+            observers.retain(|observer| observer.strong_count() > 0);
+            observers.push(Arc::downgrade(&contents) as _);
+        }
         Cache { node, contents, loader: Loader { load, batch, timeout: load_timeout } }
     }
 }

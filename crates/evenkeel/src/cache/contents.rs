@@ -4,7 +4,7 @@
 //! check of a load against the changes is atomic with its insert.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -13,25 +13,21 @@ use std::time::Duration;
 
 use foldhash::fast::FixedState;
 use parking_lot::Mutex;
-use quick_cache::{Lifecycle, UnitWeighter};
+use quick_cache::sync::Cache as Table;
+use quick_cache::{Lifecycle, Options, OptionsBuilder, UnitWeighter};
 use tokio::sync::oneshot;
 
 use super::CacheStats;
 use super::index::{Dependencies, Dependency, Index, LoadId};
+use super::recent::{Epoch, Recent};
 use crate::change::Change;
 use crate::env::Moment;
 use crate::error::Result;
 use crate::node::{Garbage, Observer};
 
-/// The most changes kept for loads that are still running. A load that outlasts them counts as overtaken.
-const CHANGES_KEPT: usize = 100_000;
-
-/// Counts the pulls that brought changes.
-pub(super) type Epoch = u64;
-
 pub(super) struct Contents<K, V> {
     pub(super) name: String,
-    table: quick_cache::sync::Cache<K, Slot<V>, UnitWeighter, FixedState, Evictions<K, V>>,
+    table: Table<K, Slot<V>, UnitWeighter, FixedState, Evictions<K, V>>,
     books: Mutex<Books<K, V>>,
     hits: StripedCount,
     expiry: Duration,
@@ -63,10 +59,7 @@ struct Books<K, V> {
     loads: BTreeMap<LoadId, Load<K, V>>,
     /// The load that a new reader may join.
     newest_load: HashMap<K, LoadId, FixedState>,
-    epoch: Epoch,
-    /// The changes of the latest epochs, up to and including the present one.
-    recent: VecDeque<Arc<[Change]>>,
-    recent_changes: usize,
+    recent: Recent,
     loads_begun: u64,
     invalidations: u64,
     /// Hits, loads and invalidations, as last given to the metrics.
@@ -88,15 +81,12 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             held: HashMap::default(),
             loads: BTreeMap::new(),
             newest_load: HashMap::with_hasher(hasher.clone()),
-            epoch: 0,
-            recent: VecDeque::new(),
-            recent_changes: 0,
+            recent: Recent::default(),
             loads_begun: 0,
             invalidations: 0,
             exported: [0; 3],
         };
-        let table =
-            quick_cache::sync::Cache::with(capacity, capacity as u64, UnitWeighter, hasher, Evictions(PhantomData));
+        let table = Table::with_options(table_options(capacity), UnitWeighter, hasher, Evictions(PhantomData));
         Self { name, table, books: Mutex::new(books), hits: StripedCount::default(), expiry }
     }
 
@@ -111,7 +101,7 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
     }
 
     pub(super) fn epoch(&self) -> Epoch {
-        self.books.lock().epoch
+        self.books.lock().recent.epoch()
     }
 
     /// Joins the load of `key`, or adds one to `to_start`. A load that is known to be overtaken is not joined.
@@ -124,7 +114,7 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             books
                 .loads
                 .get(id)
-                .is_some_and(|load| books.overtaken_at(load.began.0, &load.dependencies.0.lock()).is_none())
+                .is_some_and(|load| books.recent.overtaken_at(load.began.0, &load.dependencies.0.lock()).is_none())
         };
         let id = books.newest_load.get(key).copied().filter(is_joinable).unwrap_or(books.loads_begun);
         let load = books.loads.entry(id).or_insert_with(|| {
@@ -132,9 +122,14 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             books.loads_begun += 1;
             books.newest_load.insert(key.clone(), id);
             to_start.push((id, key.clone(), dependencies.clone()));
-            Load { key: key.clone(), began: (books.epoch, now), dependencies, readers: Vec::new() }
+            Load { key: key.clone(), began: (books.recent.epoch(), now), dependencies, readers: Vec::new() }
         });
         let (reader, answer) = oneshot::channel();
+        if load.readers.len() == load.readers.capacity() {
+            // Readers that give up on a hanging load must not pile up behind it.
+            load.readers.retain(|reader| !reader.is_closed());
+            load.readers.reserve(load.readers.len());
+        }
         load.readers.push(reader);
         Miss::Wait(answer)
     }
@@ -149,7 +144,7 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             books.newest_load.remove(&key);
         }
         let mut dependencies = std::mem::take(&mut *dependencies.0.lock());
-        let overtaken_at = books.overtaken_at(began.0, &dependencies);
+        let overtaken_at = books.recent.overtaken_at(began.0, &dependencies);
         if let (Ok(value), None) = (&result, overtaken_at) {
             evicted.extend(self.table.remove(&key));
             dependencies.shrink_to_fit();
@@ -159,7 +154,8 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             self.table.insert_with_lifecycle(key, slot, &mut evicted);
             evicted.iter().for_each(|(_, slot)| drop(books.forget(slot.id)));
         }
-        books.trim_recent();
+        let oldest_load = books.oldest_load();
+        books.recent.trim(oldest_load);
         drop(books);
         for reader in readers {
             let _ = reader.send(result.clone().map(|value| Loaded { value, overtaken_at }));
@@ -178,15 +174,13 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Obs
         let mut books = self.books.lock();
         let mut dropped = Vec::new();
         for change in changes.iter() {
-            for id in books.index.hit_by(change) {
+            for id in books.index.overlapping(&change.into()) {
                 dropped.extend(books.forget(id).and_then(|key| self.table.remove(&key)));
             }
         }
         books.invalidations += dropped.len() as u64;
-        books.epoch += 1;
-        books.recent_changes += changes.len();
-        books.recent.push_back(changes.clone());
-        books.trim_recent();
+        let oldest_load = books.oldest_load();
+        books.recent.push(changes, oldest_load);
         Box::new(dropped)
     }
 
@@ -194,8 +188,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Obs
         let mut books = self.books.lock();
         let dropped: Vec<_> = self.table.drain().collect();
         books.invalidations += dropped.len() as u64;
-        books.epoch += 1;
-        (books.recent, books.recent_changes) = Default::default();
+        books.recent.push_unknown();
         Box::new((dropped, std::mem::take(&mut books.index), std::mem::take(&mut books.held)))
     }
 
@@ -211,28 +204,25 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Obs
 }
 
 impl<K, V> Books<K, V> {
-    /// The first epoch after `began` with a change that hits these dependencies, or may have.
-    fn overtaken_at(&self, began: Epoch, dependencies: &[Dependency]) -> Option<Epoch> {
-        let Some(skipped) = self.recent.len().checked_sub((self.epoch - began) as usize) else {
-            return Some(began + 1);
-        };
-        let hits = |change: &Change| dependencies.iter().any(|dependency| dependency.is_hit_by(change));
-        let position = self.recent.range(skipped..).position(|changes| changes.iter().any(hits))?;
-        Some(began + 1 + position as Epoch)
-    }
-
     fn forget(&mut self, id: LoadId) -> Option<K> {
         let (key, dependencies) = self.held.remove(&id)?;
         self.index.remove(id, dependencies);
         Some(key)
     }
 
-    fn trim_recent(&mut self) {
-        let needed = self.loads.first_key_value().map_or(0, |(_, oldest)| self.epoch - oldest.began.0);
-        while self.recent.len() > needed as usize || self.recent_changes > CHANGES_KEPT {
-            self.recent_changes -= self.recent.pop_front().map_or(0, |changes| changes.len());
-        }
+    fn oldest_load(&self) -> Option<Epoch> {
+        self.loads.first_key_value().map(|(_, oldest)| oldest.began.0)
     }
+}
+
+/// The table would round each shard's share up, and pick the number of shards by the machine.
+#[expect(clippy::expect_used, reason = "only a missing capacity is refused")]
+fn table_options(capacity: usize) -> Options {
+    let shards = 1 << (capacity / 256).clamp(1, 64).ilog2();
+    let capacity = capacity - capacity % shards;
+    let mut options = OptionsBuilder::new();
+    options.shards(shards).estimated_items_capacity(capacity).weight_capacity(capacity as u64);
+    options.build().expect("both capacities are given")
 }
 
 impl<V> Clone for Slot<V> {

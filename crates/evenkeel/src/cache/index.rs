@@ -8,6 +8,8 @@ use parking_lot::Mutex;
 use crate::change::Change;
 
 /// Where a loader names what its value is built from. Clones add to the same list.
+///
+/// A loader that reads another cache names what that value is built from too.
 #[derive(Clone, Debug, Default)]
 pub struct Dependencies(pub(super) Arc<Mutex<Vec<Dependency>>>);
 
@@ -29,20 +31,18 @@ pub(super) enum Dependency {
     Prefix(Arc<str>),
 }
 
-impl Dependency {
-    pub(super) fn is_hit_by(&self, change: &Change) -> bool {
-        match self {
-            Self::Key(key) => change.affects(key),
-            Self::Prefix(prefix) => change.affects_prefix(prefix),
-        }
+impl From<&Change> for Dependency {
+    fn from(change: &Change) -> Self {
+        if change.kind().is_prefix() { Self::Prefix(change.key().into()) } else { Self::Key(change.key().into()) }
     }
 }
 
 /// Names one load, and then the value that it gave.
 pub(super) type LoadId = u64;
 
-type Dependents = BTreeSet<(Arc<str>, LoadId)>;
+type Dependents = BTreeSet<(Arc<str>, u64)>;
 
+/// Keys and prefixes, each with a number: the load that depends on it, or the epoch that changed it.
 #[derive(Default)]
 pub(super) struct Index {
     keys: Dependents,
@@ -52,7 +52,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub(super) fn add(&mut self, id: LoadId, dependencies: &[Dependency]) {
+    pub(super) fn add(&mut self, id: u64, dependencies: &[Dependency]) {
         for dependency in dependencies {
             match dependency {
                 Dependency::Key(key) => drop(self.keys.insert((key.clone(), id))),
@@ -65,7 +65,7 @@ impl Index {
         }
     }
 
-    pub(super) fn remove(&mut self, id: LoadId, dependencies: Vec<Dependency>) {
+    pub(super) fn remove(&mut self, id: u64, dependencies: Vec<Dependency>) {
         for dependency in dependencies {
             match dependency {
                 Dependency::Key(key) => drop(self.keys.remove(&(key, id))),
@@ -82,13 +82,13 @@ impl Index {
         }
     }
 
-    /// The values that `change` hits. Some may come twice.
-    pub(super) fn hit_by(&self, change: &Change) -> Vec<LoadId> {
-        let key = change.key();
+    /// The numbers of all that shares a key with `target`. Some may come twice.
+    pub(super) fn overlapping(&self, target: &Dependency) -> Vec<u64> {
+        let (Dependency::Key(key) | Dependency::Prefix(key)) = target;
         let enclosing = self.prefix_lengths.range(..=key.len()).filter_map(|(length, _)| key.get(..*length));
         let mut hit: Vec<_> =
             enclosing.flat_map(|prefix| from(&self.prefixes, prefix, |name, at| name == at)).collect();
-        if change.kind().is_prefix() {
+        if matches!(target, Dependency::Prefix(_)) {
             hit.extend(
                 [&self.keys, &self.prefixes].into_iter().flat_map(|set| from(set, key, |n, at| n.starts_with(at))),
             );
@@ -100,6 +100,6 @@ impl Index {
 }
 
 /// The run of dependents that begins at `start`.
-fn from<'a>(set: &'a Dependents, start: &'a str, belongs: fn(&str, &str) -> bool) -> impl Iterator<Item = LoadId> + 'a {
+fn from<'a>(set: &'a Dependents, start: &'a str, belongs: fn(&str, &str) -> bool) -> impl Iterator<Item = u64> + 'a {
     set.range((Arc::from(start), 0)..).take_while(move |(name, _)| belongs(name, start)).map(|(_, id)| *id)
 }

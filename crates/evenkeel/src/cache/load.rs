@@ -55,8 +55,9 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
 
     /// The load has a task of its own, so it survives the cancellation of the reader who began it.
     fn start(&self, batch: &[(LoadId, K, Dependencies)]) {
-        let (ids, keys) = batch.iter().cloned().map(|(id, key, dependencies)| (id, (key, dependencies))).unzip();
-        let mut running = Running { contents: self.contents.clone(), ids };
+        let (ids, keys): (Vec<_>, _) =
+            batch.iter().cloned().map(|(id, key, dependencies)| (id, (key, dependencies))).unzip();
+        let mut running = Running { contents: self.contents.clone(), ids: ids.into_iter() };
         let (env, Loader { load, timeout, .. }) = (self.node.shared.env.clone(), self.loader.clone());
         self.node.shared.env.spawn(async move {
             let what = || format!("the loader of the cache {}", quoted(&running.contents.name));
@@ -71,12 +72,12 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
 /// Loads that must end even if their task is dropped with its runtime, or later readers would wait for ever.
 struct Running<K: Hash + Eq + Clone, V> {
     contents: Arc<Contents<K, V>>,
-    ids: Vec<LoadId>,
+    ids: std::vec::IntoIter<LoadId>,
 }
 
 impl<K: Hash + Eq + Clone, V> Running<K, V> {
     fn finish(&mut self, results: impl Iterator<Item = Result<Option<Arc<V>>>>) {
-        self.ids.drain(..).zip(results).for_each(|(id, result)| self.contents.finish(id, result));
+        self.ids.by_ref().zip(results).for_each(|(id, result)| self.contents.finish(id, result));
     }
 }
 

@@ -4,6 +4,7 @@ mod builder;
 mod contents;
 mod index;
 mod load;
+mod recent;
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -94,6 +95,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
     }
 
     /// The values for `keys`, in their order. A [batch loader](CacheBuilder::build_batch) gets the misses in one call.
+    /// Any other is called for all of them at once.
     pub async fn read_many(
         &self,
         keys: impl IntoIterator<Item = K>,
