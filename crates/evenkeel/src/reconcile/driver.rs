@@ -40,18 +40,24 @@ async fn make<R: Reconciler>(shared: Arc<Shared>, index: usize, reconciler: Arc<
     };
     let result = user_code::run(&shared.env, timeout, || "the reconciler".to_owned(), work).await;
 
-    let queue = &mut shared.state.lock().reconcilers[index];
-    match (call, result) {
+    // Declared first, so that the user's last error is dropped after the lock: its destructor may call the node.
+    let _last_error;
+    let mut state = shared.state.lock();
+    let queue = &mut state.reconcilers[index];
+    _last_error = queue.pending().get(&key).and_then(|pending| Some(pending.failure.as_ref()?.error.clone()));
+    queue.work_wanted.notify_one();
+    match (&call, &result) {
         // Applying again is harmless, so a check that fails counts as a loss.
-        (Call::Check, result) => queue.checked(&key, result.unwrap_or(false)),
-        (Call::Apply(entry), Ok(_)) => queue.applied(&key, &entry),
+        (Call::Check, result) => queue.checked(&key, matches!(result, Ok(true))),
+        (Call::Apply(entry), Ok(_)) => queue.applied(&key, entry),
         (Call::Remove, Ok(_)) => queue.removed(&key),
         (_, Err(error)) => {
+            let attempts = queue.failed(&key, error.clone(), shared.env.now(), shared.env.fraction());
+            drop(state);
             metrics::counter!("evenkeel_reconciler_failures_total").increment(1);
-            if queue.failed(&key, error.clone(), shared.env.now(), shared.env.fraction()) == 1 {
+            if attempts == 1 {
                 tracing::warn!(key = %quoted(&key), %error, "a key cannot be reconciled; retrying until it can");
             }
         }
     }
-    queue.work_wanted.notify_one();
 }

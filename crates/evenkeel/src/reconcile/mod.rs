@@ -141,6 +141,7 @@ impl Node {
         }
         let index = {
             let mut state = shared.state.lock();
+            state.halted.clone().map_or(Ok(()), Err)?;
             let mut queue = Queue::new(prefix, options, shared.env.now());
             queue.reset(&shared.view.load().mirror);
             state.reconcilers.push(queue);

@@ -33,6 +33,8 @@ pub(crate) struct Queue {
     retries: BTreeSet<(Moment, String)>,
     /// With the need of any change that has come since the call began. A key that is being checked is here too.
     running: BTreeMap<String, Option<Revision>>,
+    /// The pending keys that have a failure, whichever of the three they are in.
+    failing: BTreeSet<String>,
     sweep: Sweep,
 }
 
@@ -78,6 +80,7 @@ impl Queue {
             ready: VecDeque::new(),
             retries: BTreeSet::new(),
             running: BTreeMap::new(),
+            failing: BTreeSet::new(),
             sweep: Sweep::RestingUntil(now + options.sweep),
         }
     }
@@ -111,7 +114,7 @@ impl Queue {
     }
 
     pub(crate) fn failing(&self) -> impl Iterator<Item = (&String, &Pending, &Failure)> {
-        let keys = self.retries.iter().map(|(_, key)| key).chain(self.running.keys());
+        let keys = self.failing.iter();
         keys.filter_map(|key| self.pending.get(key).and_then(|pending| Some((key, pending, pending.failure.as_ref()?))))
     }
 
@@ -127,11 +130,8 @@ impl Queue {
     /// The next call to make, or else when to ask again if nothing happens first.
     pub(super) fn next(&mut self, mirror: &Mirror, now: Moment) -> Result<(String, Call), Moment> {
         while self.running.len() < self.options.concurrency {
-            let may_retry = self.running.len() < self.options.concurrency.div_ceil(2)
-                || self.running.keys().filter(|key| self.has_failed(key)).count() < self.options.concurrency / 2;
-            let retry_at = self.retries.first().filter(|_| may_retry).map_or(Moment::NEVER, |(at, _)| *at);
-            let due = || (retry_at <= now).then(|| self.retries.pop_first()).flatten().map(|(_, key)| key);
-            let Some(key) = self.ready.pop_front().or_else(due) else {
+            let retry_at = self.admit_retries(now);
+            let Some(key) = self.ready.pop_front() else {
                 return self.next_check(now).map_err(|at| at.min(retry_at));
             };
             match self.call_for(&key, mirror.get(&key)) {
@@ -153,6 +153,7 @@ impl Queue {
         let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(attempts)).min(LONGEST_RETRY);
         let retry_at = if has_changed { now } else { now + delay.mul_f64(0.5 + jitter / 2.0) };
         pending.failure = Some(Failure { error, attempts: attempts.saturating_add(1), retry_at });
+        self.failing.insert(key.to_owned());
         self.retries.insert((retry_at, key.to_owned()));
         attempts.saturating_add(1)
     }
@@ -160,6 +161,7 @@ impl Queue {
     pub(super) fn applied(&mut self, key: &str, entry: &Entry) {
         self.local.insert(key.to_owned(), Local { created: entry.created(), applied: Some(entry.version()) });
         let again = self.running.remove(key).flatten();
+        self.clear_failure(key);
         self.set_pending(key, again);
         self.ready.extend(again.map(|_| key.to_owned()));
     }
@@ -168,6 +170,7 @@ impl Queue {
     pub(super) fn removed(&mut self, key: &str) {
         self.local.remove(key);
         self.running.remove(key);
+        self.clear_failure(key);
         self.ready.push_front(key.to_owned());
     }
 
@@ -212,8 +215,25 @@ impl Queue {
         Ok((key, Call::Check))
     }
 
-    fn has_failed(&self, key: &str) -> bool {
-        self.pending.get(key).is_some_and(|pending| pending.failure.is_some())
+    /// Due retries join the back of the line, so that neither they nor new work can starve the other. Returns when
+    /// the next may join.
+    fn admit_retries(&mut self, now: Moment) -> Moment {
+        while self.failing.len() - self.retries.len() < (self.options.concurrency / 2).max(1) {
+            match self.retries.first() {
+                None => break,
+                Some((at, _)) if *at > now => return *at,
+                Some(_) => self.ready.extend(self.retries.pop_first().map(|(_, key)| key)),
+            }
+        }
+        Moment::NEVER
+    }
+
+    fn clear_failure(&mut self, key: &str) {
+        if self.failing.remove(key)
+            && let Some(pending) = self.pending.get_mut(key)
+        {
+            pending.failure = None;
+        }
     }
 
     fn enqueue_local(&mut self, prefix: &str, need: Revision) {
@@ -223,8 +243,9 @@ impl Queue {
     }
 
     fn enqueue(&mut self, key: &str, need: Revision) {
-        let before = self.pending.get(key);
-        let retry_at = before.and_then(|pending| pending.failure.as_ref()).map(|failure| failure.retry_at);
+        let before = self.pending.get(key).map(|pending| pending.need);
+        let failure = self.pending.get_mut(key).and_then(|pending| pending.failure.as_mut());
+        let retry_at = failure.map(|failure| std::mem::replace(&mut failure.retry_at, Moment::PAST));
         match self.running.get_mut(key) {
             Some(again) => *again = Some(again.map_or(need, |again| again.min(need))),
             // A new entry may be the cure, so a failing key does not sit out its backoff.
@@ -233,22 +254,23 @@ impl Queue {
             }
             None => {}
         }
-        if before.is_none_or(|pending| need < pending.need) {
+        if before.is_none_or(|before| need < before) {
             self.set_pending(key, Some(need));
         }
         self.work_wanted.notify_one();
     }
 
-    /// Gives a key a need and a clean record, or marks it as done.
+    /// Gives a key a need, or marks it as done.
     fn set_pending(&mut self, key: &str, need: Option<Revision>) {
-        if let Some(old) = self.pending.remove(key)
+        let old = self.pending.remove(key);
+        if let Some(old) = &old
             && let Some(count) = self.needs.remove(&old.need).filter(|count| *count > 1)
         {
             self.needs.insert(old.need, count - 1);
         }
         if let Some(need) = need {
             *self.needs.entry(need).or_default() += 1;
-            self.pending.insert(key.to_owned(), Pending { need, failure: None });
+            self.pending.insert(key.to_owned(), Pending { need, failure: old.and_then(|old| old.failure) });
         }
     }
 }
