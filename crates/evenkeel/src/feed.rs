@@ -158,7 +158,12 @@ impl ChangeRequest {
         let found = match since {
             None => Found::Reset,
             Some(since) if !state.remembers(since) => return Ok(None),
-            Some(since) => state.log.since(since.revision, &self.prefix).map_or(Found::BeforeLog(since), Found::Listed),
+            Some(since) => match state.log.since(since.revision, &self.prefix) {
+                Some(changes) => Found::Listed(changes),
+                // Asking the store would cost memory in proportion to how far behind the reader is.
+                None if state.log.is_full() => Found::Reset,
+                None => Found::BeforeLog(since),
+            },
         };
         if let Some(name) = &self.follower {
             shared.follow(&mut state, name, &self.prefix, since, &view)?;
