@@ -1,7 +1,9 @@
 //! The lab's one integration-test binary.
 
+mod caches;
 mod conformance;
 mod faulty;
+mod feed;
 mod following;
 mod lab;
 mod logs;
@@ -9,5 +11,6 @@ mod mysql;
 mod opening;
 mod outside;
 mod postgres;
+mod reconcilers;
 mod sqlite;
 mod support;
