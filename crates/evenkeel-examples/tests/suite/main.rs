@@ -1,3 +1,4 @@
 //! Runs each example as real processes.
 
+mod graph_server;
 mod table_catalog;
