@@ -28,3 +28,8 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/outside-writers.md")]
 struct OutsideWriters;
+
+/// Compiles and runs the guide's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guide.md")]
+struct Guide;
