@@ -132,14 +132,14 @@ impl Shared {
 
     /// A store that goes back can forget a claim, and give it out again. The member with the higher id then yields.
     pub(super) async fn has_lost_a_claim(&self) -> bool {
-        let own = {
+        // Only the claims in the stored report: one that is won during the read may have been another's when it began.
+        let (own, claims) = {
             let member = &self.state.lock().membership;
-            member.tenure.as_ref().filter(|_| !member.report.claims.is_empty()).map(|tenure| tenure.id)
+            (member.tenure.as_ref().map(|tenure| tenure.id), member.report.claims.clone())
         };
-        let Some(own) = own else { return false };
+        let Some(own) = own.filter(|_| !claims.is_empty()) else { return false };
         let Ok(roster) = self.own_store.roster().await else { return false };
-        let claims = &self.state.lock().membership.holds.claims;
         let mut seniors = roster.iter().filter(|(row, _)| row.id < own && row.remaining.is_some());
-        seniors.any(|(_, report)| report.claims.iter().any(|name| claims.get(name) == Some(&ClaimState::Held)))
+        seniors.any(|(_, report)| report.claims.iter().any(|name| claims.contains(name)))
     }
 }

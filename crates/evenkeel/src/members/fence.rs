@@ -94,6 +94,9 @@ impl Drop for Hold {
                 self.shared.request_report(&mut state);
             }
         }
+        if state.halted.is_some() {
+            self.shared.reported.notify_waiters();
+        }
     }
 }
 
@@ -114,9 +117,12 @@ impl Withdrawal {
 impl Drop for Withdrawal {
     fn drop(&mut self) {
         let Some((store, write, fences)) = self.0.take() else { return };
-        let shared = fences[0].0.shared.clone();
-        shared.supervise("withdrawal", async move {
-            while !fences.iter().any(Fence::is_void) && store.withdraw(&write).await.is_err() {
+        let is_over = |fence: &Fence| {
+            fence.is_void() || fence.remaining().is_zero() && fence.0.shared.state.lock().halted.is_some()
+        };
+        // Not one of the node's tasks: a shutdown would stop it, and then report that the fences are free.
+        store.env.clone().spawn(async move {
+            while !fences.iter().all(is_over) && store.withdraw(&write).await.is_err() {
                 store.env.sleep(Duration::from_millis(200)).await;
             }
         });

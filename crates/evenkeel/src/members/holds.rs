@@ -133,7 +133,9 @@ impl Shared {
         let unreset = before.map_or(view.version.revision, |(held, _)| held.min(view.version.revision));
         let revision = since.map_or(unreset, |since| since.revision);
         // The margin that the node took off its lease is given back, for the follower's clock.
-        followers.insert(follower, (revision, view.fresh_until + (self.settings.lease - self.settings.usable_lease())));
+        let lapses = view.fresh_until + (self.settings.lease - self.settings.usable_lease());
+        // A view's deadline can be withdrawn, but not one that the follower has been given already.
+        followers.insert(follower, (revision, before.map_or(lapses, |(_, promised)| promised.max(lapses))));
         if revision < before.map_or(view.version.revision, |(held, _)| held) {
             self.request_report(state);
         }

@@ -13,6 +13,8 @@ use crate::node::Shared;
 use crate::store::harmless;
 
 const LEAVE_WAIT: Duration = Duration::from_secs(1);
+/// How long leaving waits for the tasks that were just stopped to drop their pins and claims.
+const LET_GO_WAIT: Duration = Duration::from_millis(100);
 const REPORT_WAIT: Duration = Duration::from_secs(5);
 /// While a settle waits on work that keeps moving, reports space out up to this.
 const LONGEST_REPORT_GAP: Duration = Duration::from_millis(50);
@@ -83,28 +85,38 @@ impl Keeper {
     /// Renews the member, or joins as a new one.
     pub(crate) async fn step(&mut self) -> Result<()> {
         let shared = self.shared.clone();
-        let (tenure, report, sequence) = {
+        let (tenure, report, sequence, is_retry) = {
             let mut state = shared.state.lock();
+            if let Some(halted) = &state.halted {
+                return Err(halted.clone());
+            }
             // A namespace that is gone, or has a newer format, is not written to.
             if let Some(error) = state.pull_error.as_ref().filter(|error| error.kind() == ErrorKind::Incompatible) {
                 return Err(error.clone());
             }
             state.membership.sent += 1;
-            (state.membership.tenure.clone(), shared.compose_report(&mut state), state.membership.sent)
+            let report = shared.compose_report(&mut state);
+            let member = &state.membership;
+            (member.tenure.clone(), report, member.sent, member.error.is_some())
         };
         // Each attempt to join has a new id, so that one which arrives late cannot bring back a removed member.
         let id = tenure.as_ref().map_or_else(|| shared.env.new_id(), |tenure| tenure.id);
         let record = MemberRecord { id, sequence, lease: shared.settings.lease, report: report.encode() };
         let sent_at = shared.env.now();
         let renewal = match tenure {
-            Some(_) => shared.own_store.backend.renew(&record).await,
+            Some(_) => {
+                // One renewal that hangs must leave time for another. A retry waits longer, in case the store is slow.
+                let limit = if is_retry { Duration::MAX } else { shared.settings.lease / 3 };
+                let renewal = shared.env.within(limit, shared.own_store.backend.renew(&record)).await;
+                renewal.unwrap_or_else(|| Err(Error::unavailable("the store was slow to renew this node's lease")))
+            }
             None => shared.own_store.backend.join(&record).await.map(|()| Renewal::Renewed),
         };
         match (renewal.map_err(harmless)?, tenure) {
             (Renewal::Renewed, tenure) => {
                 self.renew_at = sent_at + shared.settings.lease / 3;
                 self.stored(tenure, &record, report, sent_at + shared.settings.usable_lease());
-                if shared.has_lost_a_claim().await {
+                if shared.env.within(shared.settings.lease / 3, shared.has_lost_a_claim()).await == Some(true) {
                     self.end("another member holds one of its claims, as after a failover");
                 }
             }
@@ -164,6 +176,8 @@ impl Shared {
 
 /// Leaves, once reads have stopped. A member that still holds something stays until its lease ends.
 pub(crate) async fn leave(shared: &Shared) {
+    let has_let_go = || (!shared.state.lock().membership.has_holds()).then_some(());
+    shared.env.within(LET_GO_WAIT, until(&shared.reported, has_let_go)).await;
     let (record, stored, must_stay) = {
         let mut state = shared.state.lock();
         let report = shared.compose_report(&mut state).encode();

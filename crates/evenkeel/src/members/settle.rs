@@ -144,7 +144,8 @@ impl Settle {
                     return Ok(target);
                 }
                 Ok(blockers) if waited >= self.timeout => return Err(self.timed_out(target, blockers)),
-                Err(error) if waited >= self.timeout || !is_passing(&error) => return Err(error),
+                // The store was sound when this began, so even a missing database may pass: it may be being restored.
+                Err(error) if waited >= self.timeout || error.kind() == ErrorKind::UnknownVersion => return Err(error),
                 // Asking again after a fraction of the wait so far adds that fraction at most.
                 _ => {
                     env.sleep((waited / 8).clamp(Duration::from_micros(1), LONGEST_PAUSE).min(self.timeout - waited))
@@ -236,10 +237,6 @@ impl Settle {
         );
         Error::new(ErrorKind::Timeout, message).with_detail(Detail::Blocked(blockers))
     }
-}
-
-fn is_passing(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Indeterminate)
 }
 
 impl Store {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::commit::Commit;
 use crate::entry::Entry;
-use crate::error::{BoxError, Error, ErrorKind, Result, quoted};
+use crate::error::{BoxError, Detail, Error, ErrorKind, Result, quoted};
 use crate::key::{check_key, check_prefix};
 use crate::members::Fence;
 use crate::node::Node;
@@ -141,8 +141,17 @@ impl Store {
             return Err(Error::invalid("a staged change has 2 to 100 states; begin with the entry's present one"));
         }
         let progress = Progress { states, position: 0, is_turning_back: false, attempts: 0, error: None };
+        let is_busy = || {
+            let message = format!("a staged change to {} is under way; wait for it, or turn it back", quoted(key));
+            Error::new(ErrorKind::Conflict, message)
+        };
+        // Asked first, since such a change has usually taken the entry out of the first state too.
+        if self.get(&progress_key).await?.is_some() {
+            return Err(is_busy());
+        }
         let commit = self.if_in_state(Commit::new().if_absent(&progress_key), key, progress.state()).await?;
-        self.commit(commit.put_json(progress_key, &progress)?).await
+        let staged = self.commit(commit.put_json(progress_key, &progress)?).await;
+        staged.map_err(|error| if *error.detail() == Detail::Refused(0) { is_busy() } else { error })
     }
 
     /// The progress of the staged change to `key`, or `None` if none is under way.
