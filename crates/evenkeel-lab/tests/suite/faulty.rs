@@ -1,7 +1,7 @@
 //! A backend that fails on demand, for races that a proxy cannot time and for stores that are not on a network.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -22,6 +22,9 @@ pub struct Faulty {
     /// The next commit is not delivered but kept in `delayed`, and its sender sees the link cut.
     pub delays_commit: AtomicBool,
     pub delayed: Mutex<Option<Write>>,
+    /// The next renewal never arrives, and gets no answer.
+    pub swallows_renewal: AtomicBool,
+    pub renewals: AtomicUsize,
     pub before_subscribing: Gate,
     pub after_scanning: Gate,
     /// Each open subscription holds a clone.
@@ -35,6 +38,11 @@ pub struct Gate(watch::Sender<bool>);
 impl Faulty {
     /// The controls, and a store that is subject to them. `store` itself is unaffected.
     pub fn wrap(store: &Store) -> (Arc<Self>, Store) {
+        Self::wrap_on(store, None)
+    }
+
+    /// The same, for a store that has a clock of its own.
+    pub fn wrap_on(store: &Store, host: Option<Arc<dyn Host>>) -> (Arc<Self>, Store) {
         let faulty = Arc::new(Self {
             inner: lab::backend(store),
             is_cut_off: false.into(),
@@ -42,11 +50,13 @@ impl Faulty {
             loses_hints: Arc::default(),
             delays_commit: false.into(),
             delayed: Mutex::default(),
+            swallows_renewal: false.into(),
+            renewals: 0.into(),
             before_subscribing: Gate::default(),
             after_scanning: Gate::default(),
             end_subscriptions: Arc::default(),
         });
-        (faulty.clone(), lab::store(faulty, None))
+        (faulty.clone(), lab::store(faulty, host))
     }
 
     /// Ends each open subscription's stream, with no error.
@@ -140,6 +150,11 @@ impl Backend for Faulty {
     }
 
     async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
+        self.renewals.fetch_add(1, SeqCst);
+        if self.swallows_renewal.swap(false, SeqCst) {
+            tokio::time::sleep(PATIENCE).await;
+            return Err(lab::overdue());
+        }
         self.carry(self.inner.renew(record)).await
     }
 

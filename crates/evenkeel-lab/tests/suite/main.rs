@@ -13,4 +13,5 @@ mod outside;
 mod postgres;
 mod reconcilers;
 mod sqlite;
+mod steps;
 mod support;
