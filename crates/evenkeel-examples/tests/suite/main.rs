@@ -2,3 +2,4 @@
 
 mod graph_server;
 mod table_catalog;
+mod index_switch;
