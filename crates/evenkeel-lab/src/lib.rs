@@ -33,3 +33,8 @@ struct OutsideWriters;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/guide.md")]
 struct Guide;
+
+/// Compiles and runs the examples of the page on changing things in steps.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/changing-in-steps.md")]
+struct ChangingInSteps;

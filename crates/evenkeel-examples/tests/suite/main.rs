@@ -1,5 +1,5 @@
 //! Runs each example as real processes.
 
 mod graph_server;
-mod table_catalog;
 mod index_switch;
+mod table_catalog;
