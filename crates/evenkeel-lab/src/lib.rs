@@ -5,6 +5,7 @@
 //! Everything listens on loopback, and is stopped and deleted when its handle is dropped.
 
 pub mod bench;
+pub mod chaos;
 pub mod check;
 pub mod database;
 pub mod history;

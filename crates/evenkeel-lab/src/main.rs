@@ -14,6 +14,8 @@ enum Command {
     /// Runs a benchmark, and fails if it misses its target
     #[command(subcommand)]
     Bench(Bench),
+    /// Kills, freezes and cuts off real servers on a real database, and checks the guarantees
+    Chaos(evenkeel_lab::chaos::Chaos),
     /// Runs a command with PostgreSQL and MySQL servers for its tests to share
     WithDatabases {
         /// The program and its arguments
@@ -26,6 +28,7 @@ enum Command {
 async fn main() -> Result<ExitCode> {
     match Command::parse() {
         Command::Bench(bench) => bench.run().await.map(|()| ExitCode::SUCCESS),
+        Command::Chaos(chaos) => chaos.run().await,
         Command::WithDatabases { command } => evenkeel_lab::database::with_databases(&command).await,
     }
 }

@@ -1,5 +1,6 @@
 //! Child processes that can be frozen, killed and listened to, and that never outlive the test.
 
+mod binary;
 mod launch;
 mod port;
 mod server;
@@ -15,6 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+pub use self::binary::evenkeel_binary;
 pub(crate) use self::launch::{Launch, find_program};
 pub use self::port::Port;
 pub use self::server::{Server, http_client};
