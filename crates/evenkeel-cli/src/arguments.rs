@@ -20,10 +20,10 @@ pub struct Arguments {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Global {
-    /// The database: sqlite:PATH, postgres://…, mysql://…, etcd://… or memory:
-    #[arg(long, global = true, value_name = "URL", default_value = "sqlite:evenkeel.db")]
+    /// The database: sqlite:PATH, postgres://…, mysql://…, etcd://… or memory: [default: sqlite:evenkeel.db]
+    #[arg(long, global = true, value_name = "URL")]
     #[arg(env = "EVENKEEL_STORE", hide_env_values = true)]
-    store: String,
+    store: Option<String>,
     /// The history inside the store: 1 to 48 of a-z, 0-9, _ and -
     #[arg(long, global = true, value_name = "NAME", default_value = "default")]
     namespace: String,
@@ -35,7 +35,11 @@ pub struct Global {
 impl Global {
     /// Opening creates what is missing, so a command checks its own arguments first.
     pub fn store(&self) -> StoreBuilder {
-        Store::builder(&self.store).namespace(&self.namespace)
+        Store::builder(self.store.as_deref().unwrap_or("sqlite:evenkeel.db")).namespace(&self.namespace)
+    }
+
+    pub fn names_store(&self) -> bool {
+        self.store.is_some()
     }
 
     pub fn output(&self) -> Output {

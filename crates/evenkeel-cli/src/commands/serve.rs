@@ -1,18 +1,19 @@
 //! The server's life: its settings, its start and its stop.
 
-use std::io::{self, IsTerminal};
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use evenkeel::{Node, Store};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 use super::signals::stop_signal;
 use crate::arguments::{Global, duration};
-use crate::server;
+use crate::server::telemetry::{self, LogFormat};
+use crate::server::{self, Access, Token};
+use crate::wire::Problem;
 
 /// With the wait for requests and the wait at exit, this keeps a stop under 2 s even if the store hangs.
 const NODE_STOP_WAIT: Duration = Duration::from_millis(700);
@@ -37,6 +38,27 @@ pub struct Serve {
     /// Neither send nor hear hints, and rely on the poll
     #[arg(long)]
     no_hints: bool,
+    /// A file with the bearer token that allows everything
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// A file with a bearer token that allows only reads
+    #[arg(long, value_name = "FILE")]
+    read_token_file: Option<PathBuf>,
+    /// Let anyone who can connect read and write, with no token, beyond loopback too
+    #[arg(long, conflicts_with_all = ["token_file", "read_token_file"])]
+    allow_anonymous: bool,
+    /// Serve HTTPS, with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The most open connections. Half of them may be long polls
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(2..=1_000_000))]
+    max_connections: u32,
+    /// The form of the log on standard error. RUST_LOG chooses its level
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
 }
 
 impl Serve {
@@ -44,11 +66,23 @@ impl Serve {
         let mut stop = std::pin::pin!(stop_signal()?);
         // A trial in memory has the library judge the settings before the real store is touched.
         self.start_node(Store::open("memory:").await?).await?.shutdown().await;
-        start_logging();
+        let advice = || format!("cannot listen on {}, so give --listen another address", self.listen);
+        let addresses: Vec<_> = tokio::net::lookup_host(&self.listen).await.with_context(advice)?.collect();
+        let settings = server::Settings {
+            access: self.access(&addresses, global)?,
+            tls: self
+                .tls_cert
+                .as_ref()
+                .zip(self.tls_key.as_ref())
+                .map(|(c, k)| server::tls::acceptor(c, k))
+                .transpose()?,
+            max_connections: self.max_connections as usize,
+            metrics: telemetry::start_metrics()?,
+        };
+        telemetry::start_logging(self.log_format);
 
         let start = async {
-            let listener = TcpListener::bind(&self.listen).await;
-            let advice = || format!("cannot listen on {}, so give --listen another address", self.listen);
+            let listener = TcpListener::bind(&addresses[..]).await;
             anyhow::Ok((listener.with_context(advice)?, self.start_node(global.store().open().await?).await?))
         };
         let (listener, node) = tokio::select! {
@@ -56,19 +90,45 @@ impl Serve {
             () = &mut stop => return Ok(()),
         };
 
-        let url = format!("http://{}", listener.local_addr()?);
+        let url = format!("{}://{}", if settings.tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
         let status = node.status();
         tracing::info!(name = status.name, namespace = node.store().namespace(), entries = status.entries, "serving");
         if let Err(error) = global.output().line(format_args!("listening on {url}"), &json!({ "listening": url })) {
             tracing::warn!(%error, url, "cannot print the address");
         }
 
-        server::serve(listener, server::router(node.clone()), stop).await;
+        server::serve(listener, node.clone(), settings, stop).await;
         if tokio::time::timeout(NODE_STOP_WAIT, node.shutdown()).await.is_err() {
             tracing::warn!("the store did not answer while the node was stopping");
         }
         tracing::info!("stopped");
         Ok(())
+    }
+
+    fn access(&self, addresses: &[SocketAddr], global: &Global) -> Result<Access, Problem> {
+        let token = |file: &Option<PathBuf>| file.as_deref().map(Token::read).transpose();
+        let is_exposed = !addresses.iter().all(|address| address.ip().is_loopback());
+        let access = match (token(&self.token_file)?, token(&self.read_token_file)?) {
+            (None, None) if self.allow_anonymous => Access::Anonymous,
+            (None, None) if is_exposed => {
+                return Err(Problem::invalid(format!(
+                    "{} is beyond loopback, where anyone could write; give --token-file, or --allow-anonymous",
+                    self.listen
+                )));
+            }
+            (None, None) => Access::Loopback,
+            (write, read) if write == read => {
+                return Err(Problem::invalid("the two token files hold the same token; give each its own"));
+            }
+            (write, read) => Access::Tokens { write, read },
+        };
+        if is_exposed && !global.names_store() {
+            return Err(Problem::invalid(
+                "beyond loopback the store must be named, since replicas that each fell back to a file of their own \
+                 would never agree; give --store, or set EVENKEEL_STORE",
+            ));
+        }
+        Ok(access)
     }
 
     async fn start_node(&self, store: Store) -> evenkeel::Result<Node> {
@@ -88,15 +148,4 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
         Some((host, port)) if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() => Ok(text.into()),
         _ => Err("write a host and a port, such as 127.0.0.1:7420"),
     }
-}
-
-/// `RUST_LOG` chooses the level.
-fn start_logging() {
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy())
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        // It would report a closed standard error on standard error, and panic.
-        .log_internal_errors(false)
-        .init();
 }

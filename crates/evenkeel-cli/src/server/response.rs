@@ -1,12 +1,15 @@
 //! The headers that answers and failures carry.
 
 use axum::Json;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use evenkeel::Version;
+use serde::Serialize;
 
-use super::headers;
+use super::bounds::{Share, aside_if_heavy};
+use super::{App, Result, headers};
 use crate::wire::Problem;
 
 const NO_CACHE: HeaderValue = HeaderValue::from_static("no-cache");
@@ -23,11 +26,39 @@ pub fn tagged(version: Version, answer: impl IntoResponse) -> Response {
     with_header(answer, ETAG, format!("\"{version}\""))
 }
 
+/// JSON that may be large, with items of these sizes. Its memory counts against a bound until the client has read it.
+pub fn list<T: Serialize>(app: &App, items: impl Iterator<Item = usize>, json: impl FnOnce() -> T) -> Result<Response> {
+    const BYTES_AROUND_AN_ITEM: usize = 100;
+    let estimate = items.map(|bytes| bytes + BYTES_AROUND_AN_ITEM).sum();
+    let mut share = app.bounds.response_bytes.take(estimate)?;
+    let json = aside_if_heavy(estimate, || serde_json::to_vec(&json()))
+        .map_err(|cause| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "failed", cause.to_string()))?;
+    // Escapes can make it larger.
+    share.merge(app.bounds.response_bytes.take(json.len().saturating_sub(estimate))?);
+    Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(Counted { json, _share: share })).into_response())
+}
+
+struct Counted {
+    json: Vec<u8>,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.json
+    }
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let headers = [(CONTENT_TYPE, HeaderValue::from_static("application/problem+json")), (CACHE_CONTROL, NO_CACHE)];
-        (status, headers, Json(self)).into_response()
+        let advice = match status {
+            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),
+            _ => None,
+        };
+        (status, headers, advice, Json(self)).into_response()
     }
 }
 

@@ -39,6 +39,12 @@ pub fn query<const N: usize>(uri: &Uri, names: [&str; N]) -> Result<[Option<Stri
     Ok(values)
 }
 
+/// Whether [`query`] would find this parameter, however its name is spelt.
+pub fn has_parameter(uri: &Uri, name: &str) -> bool {
+    let mut names = uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split('=').next());
+    names.any(|encoded| decode(encoded).is_ok_and(|decoded| decoded == name))
+}
+
 fn decode(encoded: &str) -> Result<Cow<'_, str>> {
     let is_escape = |rest: &str| rest.as_bytes().get(..2).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit));
     if !encoded.split('%').skip(1).all(is_escape) {

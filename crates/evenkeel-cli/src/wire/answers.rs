@@ -3,16 +3,18 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use evenkeel::{HintState, Node, Version};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 /// The outcome of a write.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Committed {
     /// The commit's version.
+    #[schema(value_type = String)]
     pub version: Version,
 }
 
 /// An entry. It has exactly one of `value` and `value_base64`.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Entry<'a> {
     key: &'a str,
     /// The value, where it is UTF-8.
@@ -22,6 +24,7 @@ pub struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     value_base64: Option<String>,
     /// The commit that last wrote the entry.
+    #[schema(value_type = String)]
     version: Version,
 }
 
@@ -34,8 +37,9 @@ impl<'a> From<&'a evenkeel::Entry> for Entry<'a> {
 }
 
 /// Entries in key order, all from one version.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Page<'a> {
+    #[schema(value_type = String)]
     version: Version,
     entries: Vec<Entry<'a>>,
     /// What to pass as `after` for the next page, or null on the last.
@@ -53,20 +57,21 @@ impl<'a> From<&'a evenkeel::Page> for Page<'a> {
 }
 
 /// A probe that passed.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Health {
     /// `live` or `ready`.
     pub status: &'static str,
 }
 
 /// How one node is doing. Counts run from its start.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Status {
     name: String,
     /// The release of Evenkeel.
     release: &'static str,
     namespace: String,
     /// The version that the node holds.
+    #[schema(value_type = String)]
     version: Version,
     revision: u64,
     /// Whether a default read would succeed.

@@ -2,11 +2,13 @@
 
 use evenkeel::Version;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 /// What changed under a prefix, up to a version.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Changes<'a> {
     /// What to pass as `since` next time.
+    #[schema(value_type = String)]
     version: Version,
     /// The changes cannot be listed, so drop all that you hold.
     reset: bool,
@@ -16,7 +18,7 @@ pub struct Changes<'a> {
 }
 
 /// News that a key or a prefix changed.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Change<'a> {
     /// `put`, `delete`, `delete_prefix`, `touch` or `touch_prefix`.
     op: &'static str,

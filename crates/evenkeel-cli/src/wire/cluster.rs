@@ -2,12 +2,14 @@
 
 use evenkeel::{BlockerReason, Version};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// The body of `POST /v1/settle`.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"an object with any of "version", "prefix" and "timeout""#)]
 pub struct SettleRequest {
     /// Without it, the head, once outside writers' touches have been taken in.
+    #[schema(value_type = Option<String>)]
     pub version: Option<Version>,
     /// Only pins and reconcilers under it are waited for.
     #[serde(default)]
@@ -17,7 +19,7 @@ pub struct SettleRequest {
 }
 
 /// A member that a settle was still waiting for.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct Blocker {
     id: String,
     name: String,
@@ -63,7 +65,7 @@ impl From<evenkeel::Blocker> for Blocker {
 }
 
 /// Every member, in order of name.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Nodes {
     nodes: Vec<Member>,
 }
@@ -75,7 +77,7 @@ impl From<Vec<evenkeel::Member>> for Nodes {
 }
 
 /// A node, as it last reported itself.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Member {
     /// Tells apart members with one name.
     id: String,
@@ -83,6 +85,7 @@ struct Member {
     /// The release of Evenkeel that it runs.
     release: String,
     /// Null while it is loading.
+    #[schema(value_type = Option<String>)]
     version: Option<Version>,
     /// How many commits it is behind the head.
     lag: u64,
@@ -95,7 +98,7 @@ struct Member {
     claims: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Pin {
     prefix: String,
     revision: u64,
@@ -104,7 +107,7 @@ struct Pin {
 }
 
 /// A key that a reconciler is failing on.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct FailingKey {
     key: String,
     error: String,

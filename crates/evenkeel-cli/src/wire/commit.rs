@@ -1,17 +1,23 @@
 //! The body of `POST /v1/commit`.
 
+use std::fmt;
+use std::marker::PhantomData;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use evenkeel::{Commit, Version};
+use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use utoipa::ToSchema;
 
 use super::Problem;
 
 /// Conditions and operations, applied together or not at all.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"an object with "ops", and perhaps "if""#)]
 pub struct CommitRequest {
-    #[serde(rename = "if", default)]
+    #[serde(rename = "if", default, deserialize_with = "bounded")]
     conditions: Vec<Condition>,
+    #[serde(deserialize_with = "bounded")]
     ops: Vec<Operation>,
 }
 
@@ -31,18 +37,20 @@ impl TryFrom<CommitRequest> for Commit {
 }
 
 /// `key` with `version`, `key` with `exists`, or `prefix` with `unchanged_since`.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "a condition, which is an object")]
 struct Condition {
     #[serde(default, deserialize_with = "not_null")]
     key: Option<String>,
     #[serde(default, deserialize_with = "not_null")]
+    #[schema(value_type = Option<String>)]
     version: Option<Version>,
     #[serde(default, deserialize_with = "not_null")]
     exists: Option<bool>,
     #[serde(default, deserialize_with = "not_null")]
     prefix: Option<String>,
     #[serde(default, deserialize_with = "not_null")]
+    #[schema(value_type = Option<String>)]
     unchanged_since: Option<Version>,
 }
 
@@ -59,7 +67,7 @@ impl Condition {
 }
 
 /// A put has one of `value` and `value_base64`. The others have neither.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = "an operation, which is an object")]
 struct Operation {
     op: Op,
@@ -69,7 +77,7 @@ struct Operation {
     value_base64: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum Op {
     Put,
@@ -100,4 +108,30 @@ impl Operation {
 /// A null version is most likely a client's mistake, and must not turn into a weaker condition.
 fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+/// Stops at the limit, since millions of empty objects would take far more memory than their text.
+fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    struct Bounded<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an array")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = array.next_element()? {
+                if items.len() == Commit::MAX_OPERATIONS {
+                    return Err(de::Error::custom("the limit is 1,000 operations and 1,000 conditions, so split it"));
+                }
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    deserializer.deserialize_seq(Bounded(PhantomData))
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use axum::http::StatusCode;
 use evenkeel::ErrorKind;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::Blocker;
 
@@ -12,7 +13,7 @@ use super::Blocker;
 const MOST_DETAIL_BYTES: usize = 2000;
 
 /// An RFC 9457 problem document.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Problem {
     /// Always `about:blank`: programs should go by `kind`.
     r#type: &'static str,
@@ -20,12 +21,12 @@ pub struct Problem {
     title: &'static str,
     /// The HTTP status.
     pub status: u16,
-    /// What to do about it: one of the library's error kinds, or `not_found` for a key with no entry.
+    /// What to do about it: one of the library's error kinds, `not_found`, `unauthorized` or `forbidden`.
     pub kind: &'static str,
     /// The cause and the remedy, for people.
     detail: String,
     /// Whom a settle was still waiting for.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     blockers: Vec<Blocker>,
 }
 

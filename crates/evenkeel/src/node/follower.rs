@@ -213,6 +213,8 @@ impl<'a> Round<'a> {
         state.counts.pulls += 1;
         state.counts.values_fetched += fetched as u64;
         metrics::counter!("evenkeel_pulls_total", "result" => "ok").increment(1);
+        let namespace = shared.store.namespace().to_owned();
+        metrics::gauge!("evenkeel_revision", "namespace" => namespace).set(head.version.revision as f64);
         metrics::counter!("evenkeel_values_fetched_total").increment(fetched as u64);
         if let Some(announcer) = &shared.store.announcer {
             announcer.pacer.lock().learned(head.version.revision);

@@ -86,6 +86,7 @@ impl Node {
     }
 
     async fn start(store: Store, settings: Settings) -> Result<Self> {
+        gauges::describe();
         let shared = Arc::new(Shared::new(store, settings));
         let node = Self { shared: shared.clone(), _running: Arc::new(Running(shared.clone())) };
         let (mut keeper, mut follower) = (Keeper::new(shared.clone()), Follower::new(shared.clone()));

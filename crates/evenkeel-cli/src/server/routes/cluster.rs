@@ -5,17 +5,27 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::Uri;
+use axum::http::{StatusCode, Uri};
 use axum::response::Response;
-use evenkeel::Version;
+use evenkeel::{ErrorKind, Version};
 
 use crate::arguments::duration;
-use crate::server::{AppState, Result, body, response, target};
+use crate::server::{App, AppState, Result, body, response, target};
 use crate::wire::{Changes, Committed, Nodes, Problem, SettleRequest};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// What changed since a version. It waits for a change for as long as `wait` says.
+#[utoipa::path(
+    get, path = "/v1/changes", tag = "cluster",
+    params(
+        ("since" = Option<String>, Query, description = "The version that the caller holds."),
+        ("prefix" = Option<String>, Query, description = "What the keys begin with."),
+        ("wait" = Option<String>, Query, description = "A duration such as `20s`, up to `10m`."),
+        ("follower" = Option<String>, Query, description = "A name, which makes `since` a pin."),
+    ),
+    responses((status = 200, description = "The changes, or a reset.", body = Changes))
+)]
 pub async fn changes(State(app): AppState, uri: Uri) -> Result<Response> {
     let [since, prefix, wait, follower] = target::query(&uri, ["since", "prefix", "wait", "follower"])?;
     let since = since.filter(|since| !since.is_empty()).map(|since| since.parse::<Version>()).transpose()?;
@@ -26,25 +36,46 @@ pub async fn changes(State(app): AppState, uri: Uri) -> Result<Response> {
     if let Some(name) = follower {
         request = request.follower(name);
     }
-    let answer = request.await?;
-    Ok(response::at_version(answer.version, Json(Changes::from(&answer))))
+    let answer = wait_for(&app, request).await?;
+    let items = answer.changes.iter().map(|change| change.key().len());
+    Ok(response::at_version(answer.version, response::list(&app, items, || Changes::from(&answer))?))
 }
 
 /// Waits until every member has a version.
+#[utoipa::path(
+    post, path = "/v1/settle", tag = "cluster", request_body = SettleRequest,
+    responses((status = 200, description = "The version that has settled.", body = Committed))
+)]
 pub async fn settle(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Committed>> {
     let [] = target::query(&uri, [])?;
-    let request: SettleRequest = body::json_or_default(body).await?;
+    let (request, _) = body::json::<SettleRequest>(&app, body).await?;
     let mut settle = app.node.store().settle(request.version).prefix(request.prefix);
     if let Some(timeout) = request.timeout {
         settle = settle.timeout(bounded("timeout", &timeout)?);
     }
-    Ok(Json(Committed { version: settle.await? }))
+    Ok(Json(Committed { version: wait_for(&app, settle).await? }))
 }
 
 /// Every member, from the store.
+#[utoipa::path(
+    get, path = "/v1/nodes", tag = "cluster",
+    responses((status = 200, description = "The members.", body = Nodes))
+)]
 pub async fn nodes(State(app): AppState, uri: Uri) -> Result<Json<Nodes>> {
     let [] = target::query(&uri, [])?;
-    Ok(Json(app.node.store().members().await?.into()))
+    Ok(Json(wait_for(&app, app.node.store().members()).await?.into()))
+}
+
+/// Waits within the bound on such requests, and not past the server's stop.
+async fn wait_for<T>(app: &App, answer: impl IntoFuture<Output = evenkeel::Result<T>>) -> Result<T> {
+    let (_waiting, mut stopping) = (app.bounds.waits.take(1)?, app.stopping.subscribe());
+    tokio::select! {
+        answer = answer.into_future() => Ok(answer?),
+        _ = stopping.wait_for(|is_stopping| *is_stopping) => {
+            let detail = "this server is stopping; ask another";
+            Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, ErrorKind::Unavailable.as_str(), detail))
+        }
+    }
 }
 
 fn bounded(name: &str, text: &str) -> Result<Duration> {

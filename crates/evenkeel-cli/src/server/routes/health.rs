@@ -2,19 +2,28 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, Uri};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 
 use crate::server::{AppState, Result, freshness, response, target};
 use crate::wire::{Health, Status};
 
 /// Succeeds while the process works, whatever the store does.
+#[utoipa::path(
+    get, path = "/livez", tag = "node",
+    responses((status = 200, description = "The process works.", body = Health))
+)]
 pub async fn live(uri: Uri) -> Result<Json<Health>> {
     let [] = target::query(&uri, [])?;
     Ok(Json(Health { status: "live" }))
 }
 
 /// Succeeds if a read with the same freshness headers would, and fails as that read would.
+#[utoipa::path(
+    get, path = "/readyz", tag = "read",
+    responses((status = 200, description = "The node is ready.", body = Health))
+)]
 pub async fn ready(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
     let [] = target::query(&uri, [])?;
     let version = freshness::snapshot(&app, &headers).await?.version();
@@ -22,7 +31,31 @@ pub async fn ready(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result
 }
 
 /// Describes this node, without asking the store.
+#[utoipa::path(
+    get, path = "/v1/status", tag = "node",
+    responses((status = 200, description = "The status.", body = Status))
+)]
 pub async fn status(State(app): AppState, uri: Uri) -> Result<Json<Status>> {
     let [] = target::query(&uri, [])?;
     Ok(Json(Status::from(&app.node)))
+}
+
+/// Metrics, for Prometheus.
+#[utoipa::path(
+    get, path = "/metrics", tag = "node",
+    responses((status = 200, description = "The text format.", body = String, content_type = "text/plain"))
+)]
+pub async fn metrics(State(app): AppState) -> impl IntoResponse {
+    let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+    metrics::gauge!("evenkeel_server_tasks").set(tasks as f64);
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.metrics.render())
+}
+
+/// This API's spec.
+#[utoipa::path(
+    get, path = "/openapi.json", tag = "node",
+    responses((status = 200, description = "An OpenAPI document.", body = Object))
+)]
+pub async fn spec(State(app): AppState) -> Response {
+    Json(&app.spec).into_response()
 }

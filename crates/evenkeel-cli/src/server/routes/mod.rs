@@ -9,28 +9,33 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
-use axum::routing::{get, post};
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use super::App;
+use super::{App, openapi};
 use crate::wire::Problem;
 
-pub fn all() -> Router<Arc<App>> {
-    let entry = get(read::entry).put(write::put).delete(write::delete);
-    Router::new()
-        .route("/v1/entries/{*key}", entry.clone())
+/// The routes, and the spec that is made from the same list.
+pub fn all() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
+    let entry = routes!(read::entry, write::put, write::delete);
+    let (router, spec) = OpenApiRouter::with_openapi(openapi::Base::openapi())
+        .route(openapi::ENTRY_BY_QUERY, entry.2.clone())
         // The wildcard does not match an empty key, which deserves a better answer than "no such route".
-        .route("/v1/entries/", entry.clone())
-        .route("/v1/entry", entry)
-        .route("/v1/entries", get(read::list))
-        .route("/v1/commit", post(write::commit))
-        .route("/v1/changes", get(cluster::changes))
-        .route("/v1/settle", post(cluster::settle))
-        .route("/v1/nodes", get(cluster::nodes))
-        .route("/v1/status", get(health::status))
-        .route("/livez", get(health::live))
-        .route("/readyz", get(health::ready))
-        .method_not_allowed_fallback(wrong_method)
-        .fallback(no_route)
+        .route("/v1/entries/", entry.2.clone())
+        .routes(entry)
+        .routes(routes!(read::list))
+        .routes(routes!(write::commit))
+        .routes(routes!(cluster::changes))
+        .routes(routes!(cluster::settle))
+        .routes(routes!(cluster::nodes))
+        .routes(routes!(health::status))
+        .routes(routes!(health::live))
+        .routes(routes!(health::ready))
+        .routes(routes!(health::metrics))
+        .routes(routes!(health::spec))
+        .split_for_parts();
+    (router.method_not_allowed_fallback(wrong_method).fallback(no_route), spec)
 }
 
 async fn wrong_method(method: Method) -> Problem {

@@ -1,6 +1,5 @@
 //! Reads, answered from the node's memory.
 
-use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::header::X_CONTENT_TYPE_OPTIONS;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
@@ -14,6 +13,20 @@ use crate::wire::{Page, Problem};
 const DEFAULT_LIMIT: usize = 1000;
 
 /// One value's bytes.
+#[utoipa::path(
+    get, path = "/v1/entries/{*key}", tag = "read", operation_id = "get_entry",
+    params(
+        ("key" = String, Path, description = "The key. It may hold `/`."),
+        ("If-None-Match" = Option<String>, Header, nullable = false, description = "A version that the caller holds."),
+    ),
+    responses(
+        (status = 200, description = "The value.", content_type = "application/octet-stream", headers(
+            ("ETag" = String, description = "The version that last wrote the entry."),
+            ("Evenkeel-Version" = String, description = "The version that was read."),
+        )),
+        (status = 304, description = "The caller holds the present value."),
+    )
+)]
 pub async fn entry(State(app): AppState, request: Request) -> Result<Response> {
     // The extractors for the URL and the headers would copy them.
     let (request, _) = request.into_parts();
@@ -24,13 +37,23 @@ pub async fn entry(State(app): AppState, request: Request) -> Result<Response> {
 }
 
 /// One page of the entries under a prefix.
+#[utoipa::path(
+    get, path = "/v1/entries", tag = "read", operation_id = "list_entries",
+    params(
+        ("prefix" = Option<String>, Query, description = "What the keys begin with."),
+        ("after" = Option<String>, Query, description = "The last page's `next`."),
+        ("limit" = Option<u32>, Query, description = "From 1 to 10,000. The default is 1,000."),
+    ),
+    responses((status = 200, description = "A page, which stops early at 16 MiB.", body = Page))
+)]
 pub async fn list(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
     let [prefix, after, limit] = target::query(&uri, ["prefix", "after", "limit"])?;
     let limit = limit.map_or(Ok(DEFAULT_LIMIT), |limit| {
         limit.parse().map_err(|_| Problem::invalid(format!("{limit:?} is not a limit; ask for 1 to 10,000 entries")))
     })?;
     let page = freshness::snapshot(&app, &headers).await?.page(&prefix.unwrap_or_default(), after.as_deref(), limit)?;
-    Ok(response::at_version(page.version, Json(Page::from(&page))))
+    let items = page.entries.iter().map(|entry| entry.key().len() + entry.value().len());
+    Ok(response::at_version(page.version, response::list(&app, items, || Page::from(&page))?))
 }
 
 fn value(request: &HeaderMap, entry: &Entry) -> Result<Response> {

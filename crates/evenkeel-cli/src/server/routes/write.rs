@@ -11,14 +11,34 @@ use crate::server::{App, AppState, Result, body, headers, preconditions, respons
 use crate::wire::{CommitRequest, Committed};
 
 /// Writes the body as one entry's value.
+#[utoipa::path(
+    put, path = "/v1/entries/{*key}", tag = "write", operation_id = "put_entry",
+    params(
+        ("key" = String, Path, description = "The key. It may hold `/`."),
+        ("If-Match" = Option<String>, Header, nullable = false, description = "The version that the entry must be at, or `*`."),
+        ("If-None-Match" = Option<String>, Header, nullable = false, description = "`*`, if the entry must not exist."),
+    ),
+    request_body(content_type = "application/octet-stream", description = "The value: up to 1 MiB."),
+    responses((status = 200, description = "The commit's version.", body = Committed))
+)]
 pub async fn put(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response> {
     let key = target::key(&uri)?;
-    let commit = preconditions::for_write(&headers, &key)?.put(key, body::value(body).await?);
-    let version = send(&app, &headers, commit).await?;
+    let commit = preconditions::for_write(&headers, &key)?;
+    let (value, _in_memory) = body::value(&app, body).await?;
+    let version = send(&app, &headers, commit.put(key, value)).await?;
     Ok(response::tagged(version, committed(version)))
 }
 
 /// Deletes one entry, if there is one.
+#[utoipa::path(
+    delete, path = "/v1/entries/{*key}", tag = "write", operation_id = "delete_entry",
+    params(
+        ("key" = String, Path, description = "The key. It may hold `/`."),
+        ("If-Match" = Option<String>, Header, nullable = false, description = "The version that the entry must be at, or `*`."),
+        ("If-None-Match" = Option<String>, Header, nullable = false, description = "`*`, if the entry must not exist."),
+    ),
+    responses((status = 200, description = "The commit's version.", body = Committed))
+)]
 pub async fn delete(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
     let key = target::key(&uri)?;
     let commit = preconditions::for_write(&headers, &key)?.delete(key);
@@ -26,17 +46,22 @@ pub async fn delete(State(app): AppState, uri: Uri, headers: HeaderMap) -> Resul
 }
 
 /// Applies conditions and operations together, or not at all.
+#[utoipa::path(
+    post, path = "/v1/commit", tag = "write", request_body = CommitRequest,
+    responses((status = 200, description = "The commit's version.", body = Committed))
+)]
 pub async fn commit(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response> {
     let [] = target::query(&uri, [])?;
     preconditions::refuse(&headers)?;
-    let commit = body::json::<CommitRequest>(body).await?.try_into()?;
-    send(&app, &headers, commit).await.map(committed)
+    let (request, _in_memory) = body::json::<CommitRequest>(&app, body).await?;
+    send(&app, &headers, request.try_into()?).await.map(committed)
 }
 
 async fn send(app: &App, request: &HeaderMap, mut commit: Commit) -> Result<Version> {
     if let Some(key) = headers::single(request, &headers::IDEMPOTENCY_KEY)? {
         commit = commit.idempotency_key(headers::unquoted(key));
     }
+    let _waiting = app.bounds.writes.take(1)?;
     Ok(app.node.commit(commit).await?)
 }
 
