@@ -85,6 +85,11 @@ impl Address {
         self.options.get(name).map(String::as_str)
     }
 
+    #[cfg(feature = "etcd")]
+    pub(super) fn has_password(&self) -> bool {
+        self.password.is_some()
+    }
+
     /// Read anew for each connection, so that a rotated password needs no restart. `usual_variable` is the one that
     /// the store's own clients read.
     pub(super) fn password(&self, usual_variable: &str) -> Result<Option<String>> {

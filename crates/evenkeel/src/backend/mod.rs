@@ -2,6 +2,8 @@
 
 #[cfg(feature = "__network")]
 mod address;
+#[cfg(feature = "etcd")]
+mod etcd;
 #[cfg(any(feature = "sqlite", feature = "__network"))]
 mod faults;
 mod memory;

@@ -26,6 +26,8 @@ pub(crate) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<
         ("postgres", rest) => Arc::new(super::postgres::Postgres::open(rest, namespace).await?),
         #[cfg(feature = "mysql")]
         ("mysql", rest) => Arc::new(super::mysql::Mysql::open(rest, namespace).await?),
+        #[cfg(feature = "etcd")]
+        ("etcd", rest) => Arc::new(super::etcd::Etcd::open(rest, namespace).await?),
         (scheme, _) => return Err(unsupported(scheme)),
     })
 }

@@ -1,0 +1,193 @@
+//! A commit is a compare-and-swap on the head's value. That holds a random id, so no restore can bring it back with
+//! other data behind it, and what was judged at that head is still true when the swap succeeds.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::Etcd;
+use super::connection::Session;
+use super::layout::{CommitRecord, Layout, Table, decode_changes, encode_changes, entry_value};
+use super::layout::{pack, stamp, unpack, wall_clock};
+use super::reply::{FIRST_PAGE, Pages, Reply};
+use super::wire::{Compare, Key, Read, Step, Txn};
+use crate::backend::{Outcome, Write};
+use crate::change::ChangeKind;
+use crate::commit::{Condition, Op};
+use crate::error::Result;
+use crate::key::{KeyRange, disjoint};
+use crate::version::{Revision, Version};
+
+/// Lost races before the caller backs off.
+const RACES: usize = 8;
+/// Up to this many conditions go into the swap itself. More would use up etcd's limit on operations.
+const INLINE_CONDITIONS: usize = 8;
+
+impl Etcd {
+    /// `None` if rivals won every race.
+    pub(super) async fn try_commit(&self, session: &Session, write: &Write) -> Result<Option<Outcome>> {
+        let mut judge = Judge::new(&self.layout, write);
+        // A survey that comes with a lost race lets the next try take one round trip, as the rivals' tries do.
+        let mut survey = match judge.is_inline {
+            true => None,
+            false => Some(session.txn(write.patience, Txn::of(judge.survey())).await?),
+        };
+        let mut head = *self.last_head.lock();
+        for race in 0.. {
+            if let Some(mut reply) = survey {
+                let found = self.layout.read_head(&mut reply)?;
+                head = found.version;
+                *self.last_head.lock() = head;
+                if let Some(outcome) = judge.verdict(session, reply, head, found.floor).await? {
+                    return Ok(Some(outcome));
+                }
+            }
+            if race == RACES {
+                break;
+            }
+            let version = self.layout.version(head.revision + 1, write.commit);
+            let swap =
+                Txn { when: judge.guard(head), then: effects(&self.layout, write, version), otherwise: judge.survey() };
+            let reply = session.txn(write.patience, swap).await?;
+            if reply.succeeded {
+                *self.last_head.lock() = version;
+                return Ok(Some(Outcome::Applied(version)));
+            }
+            survey = Some(reply);
+        }
+        Ok(None)
+    }
+}
+
+/// Decides whether a write may follow a head.
+struct Judge<'a> {
+    layout: &'a Layout,
+    write: &'a Write,
+    /// Whether the swap can test every condition, so that it needs no survey first.
+    is_inline: bool,
+    /// How far the log has been searched, if any condition is about it. No change so far has broken one.
+    searched: Option<Revision>,
+}
+
+impl<'a> Judge<'a> {
+    fn new(layout: &'a Layout, write: &'a Write) -> Self {
+        let since = |condition: &Condition| match condition {
+            Condition::Unchanged(_, since) => Some(since.revision),
+            _ => None,
+        };
+        let searched = write.conditions.iter().filter_map(since).min();
+        Self { layout, write, is_inline: searched.is_none() && write.conditions.len() <= INLINE_CONDITIONS, searched }
+    }
+
+    fn guard(&self, head: Version) -> Vec<Compare> {
+        let layout = self.layout;
+        let mut guard =
+            vec![Compare::equal(layout.head(), stamp(head)), Compare::absent(layout.request(self.write.request))];
+        for condition in &self.write.conditions {
+            // A lease ends without moving the head.
+            if self.is_inline || matches!(condition, Condition::Member(_)) {
+                let new: Vec<_> = self.test(condition).into_iter().filter(|test| !guard.contains(test)).collect();
+                guard.extend(new);
+            }
+        }
+        layout.guard(guard)
+    }
+
+    fn test(&self, condition: &Condition) -> Vec<Compare> {
+        let layout = self.layout;
+        match condition {
+            Condition::Absent(key) => vec![Compare::absent(layout.origin(key))],
+            Condition::Present(key) => vec![Compare::present(layout.origin(key))],
+            Condition::At(key, version) => Compare::begins(layout.entry(key.as_bytes()), stamp(*version)),
+            Condition::Unchanged(_, since) => {
+                Compare::begins(layout.row(Table::Commits, since.revision), pack(&[since.commit]))
+            }
+            Condition::Member(id) => vec![Compare::present(layout.row(Table::Alive, *id))],
+        }
+    }
+
+    fn unsearched(&self) -> Option<Range<Key>> {
+        self.searched.map(|revision| self.layout.rows_after(Table::Changes, revision))
+    }
+
+    fn survey(&self) -> Vec<Step> {
+        let tests = self.write.conditions.iter().map(|it| Step::nested(Txn::new(self.test(it), Vec::new())));
+        let log = self.unsearched().map(|keys| Read::first(FIRST_PAGE, keys).into());
+        let request = Step::get(self.layout.request(self.write.request));
+        self.layout.head_and([request, Step::tree(tests.collect())].into_iter().chain(log))
+    }
+
+    /// Reads the rest of a survey. `None` means that the write may go ahead.
+    async fn verdict(
+        &mut self,
+        session: &Session,
+        mut reply: Reply,
+        head: Version,
+        floor: Revision,
+    ) -> Result<Option<Outcome>> {
+        if let Some(request) = reply.value()? {
+            let ([revision, commit, fingerprint], _) = unpack(&request)?;
+            return Ok(Some(Outcome::Replayed { version: self.layout.version(revision, commit), fingerprint }));
+        }
+        let conditions = &self.write.conditions;
+        let verdicts = reply.verdicts(conditions.len())?;
+        let is_pruned = |condition: &Condition| matches!(condition, Condition::Unchanged(_, it) if it.revision < floor);
+        let mut refused = conditions.iter().zip(verdicts).position(|(condition, held)| !held || is_pruned(condition));
+        if let Some(keys) = self.unsearched() {
+            let mut pages = Pages::new(session, self.write.patience, reply.snapshot, keys, Some(reply.found()?));
+            while refused != Some(0)
+                && let Some(page) = pages.next(i64::MAX).await?
+            {
+                for record in &page {
+                    let changes = decode_changes(record)?;
+                    let is_broken = |condition: &Condition| match condition {
+                        Condition::Unchanged(prefix, since) => {
+                            changes.iter().any(|(it, _)| it.revision > since.revision && it.affects_prefix(prefix))
+                        }
+                        _ => false,
+                    };
+                    refused = conditions[..refused.unwrap_or(conditions.len())].iter().position(is_broken).or(refused);
+                }
+            }
+            self.searched = Some(head.revision);
+        }
+        Ok(refused.map(Outcome::Refused))
+    }
+}
+
+fn effects(layout: &Layout, write: &Write, version: Version) -> Vec<Step> {
+    let record = CommitRecord { commit: write.commit, at: wall_clock(), request: write.request };
+    vec![
+        Step::put(layout.head(), stamp(version)),
+        Step::put(layout.row(Table::Commits, version.revision), record.encode()),
+        Step::put(layout.row(Table::Changes, version.revision), encode_changes(&write.ops)),
+        Step::put(layout.request(write.request), pack(&[version.revision, version.commit, write.fingerprint])),
+        Step::tree(edits(layout, &write.ops, version)),
+    ]
+}
+
+fn edits(layout: &Layout, ops: &[Op], version: Version) -> Vec<Step> {
+    let of_kind = |kind| ops.iter().filter(move |op| op.kind == kind);
+    let delete = |range: KeyRange| (range.start < range.end).then(|| Step::delete_all(layout.entries(&range)));
+    let cleared = disjoint(of_kind(ChangeKind::DeletePrefix).map(|op| op.key.clone()).collect());
+    let written: BTreeSet<&str> = of_kind(ChangeKind::Put).map(|op| op.key.as_str()).collect();
+    let mut steps = Vec::new();
+    for prefix in &cleared {
+        // etcd refuses a delete that overlaps a put, so only the gaps between the puts are deleted.
+        let mut rest = KeyRange::under(prefix);
+        for key in written.range(prefix.as_str()..).take_while(|key| key.starts_with(prefix)) {
+            steps.extend(delete(KeyRange { start: rest.start.clone(), end: key.as_bytes().into() }));
+            rest = rest.after(key);
+        }
+        steps.extend(delete(rest));
+    }
+    steps.extend(of_kind(ChangeKind::Delete).filter_map(|op| delete(KeyRange::only(&op.key))));
+    for op in of_kind(ChangeKind::Put) {
+        steps.push(Step::put(layout.entry(op.key.as_bytes()), entry_value(version, &op.value)));
+        let create = Step::put(layout.origin(&op.key), stamp(version));
+        steps.push(match cleared.iter().any(|prefix| op.key.starts_with(prefix)) {
+            true => create,
+            false => Step::nested(Txn::new(vec![Compare::absent(layout.origin(&op.key))], vec![create])),
+        });
+    }
+    steps
+}
