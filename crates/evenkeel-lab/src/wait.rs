@@ -125,9 +125,9 @@ impl<'a> Deadline<'a> {
 /// ```
 #[macro_export]
 macro_rules! on_stores {
-    (all: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres, mysql]: $($cases)* } };
-    (real: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql]: $($cases)* } };
-    (network: $($cases:tt)*) => { $crate::on_stores! { [postgres, mysql]: $($cases)* } };
+    (all: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres, mysql, etcd]: $($cases)* } };
+    (real: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql, etcd]: $($cases)* } };
+    (network: $($cases:tt)*) => { $crate::on_stores! { [postgres, mysql, etcd]: $($cases)* } };
     (sql: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql]: $($cases)* } };
     ($stores:tt: $($(#[$meta:meta])* async fn $case:ident $arguments:tt $(-> $output:ty)? $body:block)*) => {$(
         $(#[$meta])*

@@ -106,7 +106,8 @@ async fn a_full_quota_says_so_and_reads_go_on() -> Result<()> {
     let database = Database::builder(Kind::Etcd).server_argument("--quota-backend-bytes=500000").start().await?;
     let store = Store::open(&database.url()).await?;
     store.commit(Commit::new().put("a", "1")).await?;
-    assert_fails(store.commit(Commit::new().put("b", vec![0; 600_000])).await, ErrorKind::Incompatible, "quota");
+    let fill = async || store.commit(Commit::new().put("a", vec![0; 100_000])).await.err();
+    assert_fails::<()>(Err(eventually("the quota to fill", fill).await?), ErrorKind::Incompatible, "quota");
     assert_eq!(store.list("", None, 10).await?.entries.len(), 1);
     Ok(())
 }
@@ -225,6 +226,8 @@ async fn a_member_lasts_its_whole_lease_and_is_never_revived() -> Result<()> {
     let row = backend.members().await?.pop().context("no member")?;
     assert_eq!((row.id, row.sequence, row.report.as_str(), row.is_evicted), (1, 2, "report 2", false));
     assert!(row.remaining.is_some_and(|remaining| remaining > long / 2 && remaining <= long));
+    eventually("the lease to run down", async || anyhow::Ok(backend.members().await?[0].remaining < row.remaining))
+        .await?;
     assert!(!head().await?.has_expired_members);
 
     let renewed_at = Instant::now();

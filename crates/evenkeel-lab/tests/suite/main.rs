@@ -2,6 +2,7 @@
 
 mod caches;
 mod conformance;
+mod etcd;
 mod faulty;
 mod feed;
 mod following;

@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::reply::Reply;
 use super::wire::{Compare, Key, Pair, Step};
 use crate::backend::faults::{check_format, damaged, namespace_gone, stored_text};
-use crate::backend::{FORMAT, Head, milliseconds};
+use crate::backend::{FORMAT, Head};
 use crate::change::{Change, ChangeKind};
 use crate::commit::Op;
 use crate::entry::Entry;
@@ -232,5 +232,5 @@ pub(super) fn decode_changes(pair: &Pair) -> Result<Vec<(Change, usize)>> {
 /// Milliseconds since 1970.
 #[expect(clippy::disallowed_methods, reason = "etcd has no clock to read, and these times pass between machines")]
 pub(super) fn wall_clock() -> i64 {
-    milliseconds(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
