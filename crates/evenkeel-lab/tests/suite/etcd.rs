@@ -17,12 +17,13 @@ use tokio::time::{Instant, timeout};
 #[tokio::test]
 async fn tls_refuses_a_wrong_authority_and_a_wrong_name() -> Result<()> {
     let database = Database::builder(Kind::Etcd).tls().start().await?;
-    let (url, files) = (database.url(), database.certificates()?);
-    let good = format!("{url}?cacert={}", files.ca().display());
+    // Loading the system's authorities is slow without optimisation.
+    let (url, files) = (format!("{}?connect_timeout=30", database.url()), database.certificates()?);
+    let good = format!("{url}&cacert={}", files.ca().display());
     Store::open(&good).await?.commit(Commit::new().put("a", "1")).await?;
     for bad in [
-        format!("{url}?cacert={}", files.wrong_ca().display()),
-        format!("{url}?tls=true"),
+        format!("{url}&cacert={}", files.wrong_ca().display()),
+        format!("{url}&tls=true"),
         good.replace("localhost", "127.0.0.1"),
     ] {
         assert_fails(Store::open(&bad).await, ErrorKind::Incompatible, "certificate");

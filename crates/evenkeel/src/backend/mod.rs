@@ -7,6 +7,7 @@ mod etcd;
 #[cfg(any(feature = "sqlite", feature = "__network"))]
 mod faults;
 mod memory;
+#[cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "each backend uses a part of these"))]
 mod messages;
 #[cfg(feature = "mysql")]
 mod mysql;
@@ -18,6 +19,7 @@ mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(feature = "__network")]
+#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "etcd has only two of the modes"))]
 mod tls;
 
 use std::time::Duration;

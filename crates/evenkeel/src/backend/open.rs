@@ -10,7 +10,7 @@ use crate::version::Id;
 /// The namespace to open, and the ids that it gets if it has to be created.
 #[derive(Clone)]
 pub(crate) struct Namespace {
-    #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), allow(dead_code))]
     pub(crate) name: String,
     pub(crate) new_id: Id,
     pub(crate) first_commit: Id,

@@ -3,6 +3,9 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::Etcd;
 use super::connection::Session;
@@ -17,8 +20,8 @@ use crate::error::Result;
 use crate::key::{KeyRange, disjoint};
 use crate::version::{Revision, Version};
 
-/// Lost races before the caller backs off.
-const RACES: usize = 8;
+/// How long to race before the caller backs off. Each race is a fair chance, and backing off gives those up.
+const RACING: Duration = Duration::from_secs(10);
 /// Up to this many conditions go into the swap itself. More would use up etcd's limit on operations.
 const INLINE_CONDITIONS: usize = 8;
 
@@ -32,7 +35,8 @@ impl Etcd {
             false => Some(session.txn(write.patience, Txn::of(judge.survey())).await?),
         };
         let mut head = *self.last_head.lock();
-        for race in 0.. {
+        let give_up = Instant::now() + RACING;
+        loop {
             if let Some(mut reply) = survey {
                 let found = self.layout.read_head(&mut reply)?;
                 head = found.version;
@@ -41,8 +45,8 @@ impl Etcd {
                     return Ok(Some(outcome));
                 }
             }
-            if race == RACES {
-                break;
+            if Instant::now() >= give_up {
+                return Ok(None);
             }
             let version = self.layout.version(head.revision + 1, write.commit);
             let swap =
@@ -54,7 +58,6 @@ impl Etcd {
             }
             survey = Some(reply);
         }
-        Ok(None)
     }
 }
 
