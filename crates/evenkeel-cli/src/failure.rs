@@ -20,13 +20,8 @@ pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
         (_, Some(problem)) => problem.kind,
         _ => "failed",
     };
-    let detail = without_secrets(format!("{error:#}"));
     let blockers = error.downcast_ref().map(Blocker::all_of).unwrap_or_default();
-    match serde_json::to_string(&Failure { kind, detail: &detail, blockers }) {
-        Ok(document) if json => complain(&document),
-        _ => complain(&format!("error: {detail}")),
-    }
-    if kind == ErrorKind::Invalid.as_str() { WRONG_USAGE.into() } else { ExitCode::FAILURE }
+    fail(kind, format!("{error:#}"), blockers, json)
 }
 
 /// Clap hands over `--help` and `--version` as errors too.
@@ -35,8 +30,22 @@ pub fn report_usage(error: &clap::Error) -> ExitCode {
         let _ = error.print();
         return ExitCode::SUCCESS;
     }
+    // The arguments did not parse, so the option is looked for by hand.
+    if std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json") {
+        let detail = error.to_string().trim_start_matches("error: ").trim_end().to_owned();
+        return fail(ErrorKind::Invalid.as_str(), detail, Vec::new(), true);
+    }
     complain(&without_secrets(error.to_string()));
     WRONG_USAGE.into()
+}
+
+fn fail(kind: &str, detail: String, blockers: Vec<Blocker>, json: bool) -> ExitCode {
+    let detail = without_secrets(detail);
+    match serde_json::to_string(&Failure { kind, detail: &detail, blockers }) {
+        Ok(document) if json => complain(&document),
+        _ => complain(&format!("error: {detail}")),
+    }
+    if kind == ErrorKind::Invalid.as_str() { WRONG_USAGE.into() } else { ExitCode::FAILURE }
 }
 
 fn complain(message: &str) {
