@@ -33,7 +33,9 @@ pub use self::pgbouncer::PgBouncer;
 pub use self::replica::Replica;
 pub use self::shared::with_databases;
 pub use self::sql::Sql;
+use crate::process::Process;
 use crate::tls::Certificates;
+use crate::wait::{Deadline, PATIENCE};
 
 /// The password of every account that the lab makes. Tests can search logs and errors for it.
 pub const PASSWORD: &str = "lab-secret-4c1d";
@@ -197,6 +199,21 @@ impl Database {
     pub async fn restart(&self) -> Result<()> {
         self.stop().await?;
         self.boot().await
+    }
+
+    /// Freezes a process that uses this database, at a moment when that leaves others free to write.
+    ///
+    /// On SQLite, one that is frozen inside a write, such as a lease's renewal, would block every writer.
+    pub async fn freeze_client(&self, client: &Process) -> Result<()> {
+        let deadline = Deadline::new(PATIENCE, "a moment between the client's writes");
+        loop {
+            client.freeze().await?;
+            if self.kind() != Kind::Sqlite || sqlite::is_writable(self.sqlite_path()).await? {
+                return Ok(());
+            }
+            client.thaw()?;
+            deadline.pause("the write lock was held").await?;
+        }
     }
 
     /// Takes a consistent backup, while clients go on working.

@@ -3,10 +3,11 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, ErrorCode};
 
 use crate::wait::PATIENCE;
 
@@ -16,6 +17,19 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(PATIENCE)?;
     Ok(connection)
+}
+
+/// Whether the write lock can be had, after the short wait that a running writer would cause.
+pub(super) async fn is_writable(path: PathBuf) -> Result<bool> {
+    tokio::task::spawn_blocking(move || {
+        let connection = Connection::open(path)?;
+        connection.busy_timeout(Duration::from_millis(200))?;
+        match connection.execute_batch("BEGIN IMMEDIATE; ROLLBACK") {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(false),
+            outcome => Ok(outcome.map(|()| true)?),
+        }
+    })
+    .await?
 }
 
 /// Copies one database over another through the backup API, in a single transaction on each.
