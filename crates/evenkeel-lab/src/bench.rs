@@ -1,71 +1,132 @@
-//! Benchmarks. Each measures, prints what it found, and fails if that misses its target.
+//! Benchmarks. Each runs Evenkeel and its rivals in one run, and fails if the work was not really done.
+//!
+//! `docs/benchmarks.md` gives the method of each.
 
-pub mod read;
+mod bare;
+mod cache;
+mod catalog;
+pub mod chart;
+mod child;
+mod cluster;
+mod commit;
+mod fleet;
+mod http;
+mod meter;
+mod propagate;
+mod read;
+mod report;
+mod scale;
+mod settle;
 pub mod storm;
+mod timing;
 
-use anyhow::Result;
-use evenkeel::{Commit, Store};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use self::storm::Storm;
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use self::report::Report;
 use crate::{Database, Kind};
 
-/// A benchmark, as the command line names it.
+/// What `bench` can do, as the command line names it.
 #[derive(Debug, clap::Subcommand)]
 pub enum Bench {
-    /// Counts hints and reloads while 10 nodes make 1,000 changes to 5,000 entries in 60 s
-    Storm {
-        /// The kind of throw-away database to run on
-        #[arg(long)]
-        store: Kind,
-        /// Runs a storm of a few seconds
-        #[arg(long)]
-        quick: bool,
+    /// A default read, against a plain hash map
+    Read(Options),
+    /// A cache hit, against moka and quick_cache; and memory while keys pass through
+    Cache(Options),
+    /// Traffic and lag while 10 servers see 1,000 changes in 60 s, against four rivals
+    Storm(Options),
+    /// From a commit to a peer holding it, against a bare write, notification and read
+    Propagate(Options),
+    /// Commits a second, against a bare upsert
+    Commit(Options),
+    /// A commit and its settle on 10 nodes, against one propagation
+    Settle(Options),
+    /// Load time, memory and the cost of a change with 1,000,000 entries
+    Scale(Options),
+    /// Idle requests and a storm's hints with 200 nodes
+    Fleet(Options),
+    /// Reading an entry from `evenkeel serve`, against an empty route
+    Http(Options),
+    /// Prints an SVG chart of a storm
+    Chart {
+        /// What `bench storm --json` printed
+        report: PathBuf,
     },
-    /// Times a default read of one of 5,000 keys against a plain hash map, on 1 thread and on 2
-    Read {
-        /// Takes a few short samples, and does not judge them
-        #[arg(long)]
-        quick: bool,
-    },
+    /// Measures one contender in a process of its own
+    #[command(subcommand, hide = true)]
+    Child(child::Job),
+}
+
+/// The options that every benchmark takes.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Options {
+    /// The kind of throw-away database to run on. Targets bind on postgres
+    #[arg(long, default_value = "postgres")]
+    store: Kind,
+    /// Runs a smaller version, in under 45 s
+    #[arg(long)]
+    quick: bool,
+    /// Exits with 1 if a target is missed
+    #[arg(long)]
+    check: bool,
+    /// Prints the figures as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 impl Bench {
     /// Runs the benchmark, and prints to standard output.
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Read(options) => options.run("read", read::run).await,
+            Self::Cache(options) => options.run("cache", cache::run).await,
+            Self::Storm(options) => options.run("storm", storm::run).await,
+            Self::Propagate(options) => options.run("propagate", propagate::run).await,
+            Self::Commit(options) => options.run("commit", commit::run).await,
+            Self::Settle(options) => options.run("settle", settle::run).await,
+            Self::Scale(options) => options.run("scale", scale::run).await,
+            Self::Fleet(options) => options.run("fleet", fleet::run).await,
+            Self::Http(options) => options.run("http", http::run).await,
+            Self::Chart { report } => {
+                let json = std::fs::read_to_string(&report).with_context(|| format!("cannot read {report:?}"))?;
+                print!("{}", chart::draw(&json)?);
+                Ok(ExitCode::SUCCESS)
+            }
+            Self::Child(job) => job.run().await.map(|()| ExitCode::SUCCESS),
+        }
+    }
+}
+
+impl Options {
+    async fn run(
+        self,
+        name: &str,
+        measure: impl AsyncFnOnce(&Database, &mut Report) -> Result<()>,
+    ) -> Result<ExitCode> {
+        ensure!(
+            self.store != Kind::Memory || ["read", "cache", "settle", "fleet", "http"].contains(&name),
+            "the rivals in {name} need a database; choose another --store than memory"
+        );
         if cfg!(debug_assertions) {
             eprintln!("This is a debug build, so its times mean little: use cargo run --release.");
         }
-        match self {
-            Self::Storm { store, quick } => {
-                let storm = if quick { Storm::QUICK } else { Storm::FULL };
-                let outcome = storm.run(&Database::builder(store).durable().start().await?).await?;
-                println!("{storm}, on {store}\n{outcome}");
-                outcome.check(storm.duration)
-            }
-            Self::Read { quick } => {
-                let outcome = read::run(quick).await?;
-                println!("{outcome}");
-                if quick { Ok(()) } else { outcome.check() }
-            }
-        }
+        // A proxied connection takes three descriptors, and a fleet has hundreds.
+        let files = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
+
+        let builder = Database::builder(self.store).durable();
+        let builder = match self.store {
+            Kind::Postgres => builder.server_argument("--max_connections=1200"),
+            Kind::Mysql => builder.server_argument("--max-connections=1200"),
+            Kind::Etcd => builder.server_argument("--quota-backend-bytes=8000000000"),
+            Kind::Memory | Kind::Sqlite => builder,
+        };
+        let mut report = Report::new(name, self.store, self.quick);
+        measure(&builder.start().await?, &mut report).await?;
+        println!("{}", if self.json { serde_json::to_string_pretty(&report)? } else { report.to_string() });
+        Ok(if self.check && report.misses_a_target() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
-}
-
-/// The key of the catalog's element with this number.
-fn key(number: usize) -> String {
-    format!("graphs/g{}/labels/{number:06}", number % 10)
-}
-
-/// About 200 bytes of JSON, as a schema element might be.
-fn value(number: usize, status: usize) -> String {
-    format!(r#"{{"id":{number},"status":{status},"properties":"{}"}}"#, "p".repeat(160))
-}
-
-/// Writes a catalog of this many elements.
-async fn seed(store: &Store, entries: usize) -> Result<()> {
-    for start in (0..entries).step_by(Commit::MAX_OPERATIONS) {
-        let numbers = start..entries.min(start + Commit::MAX_OPERATIONS);
-        store.commit(numbers.fold(Commit::new(), |commit, n| commit.put(key(n), value(n, 0)))).await?;
-    }
-    Ok(())
 }

@@ -11,7 +11,7 @@ use evenkeel_lab::bench::Bench;
 #[derive(Parser)]
 #[command(name = "evenkeel-lab")]
 enum Command {
-    /// Runs a benchmark, and fails if it misses its target
+    /// Measures Evenkeel against its rivals
     #[command(subcommand)]
     Bench(Bench),
     /// Kills, freezes and cuts off real servers on a real database, and checks the guarantees
@@ -27,7 +27,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     match Command::parse() {
-        Command::Bench(bench) => bench.run().await.map(|()| ExitCode::SUCCESS),
+        Command::Bench(bench) => bench.run().await,
         Command::Chaos(chaos) => chaos.run().await,
         Command::WithDatabases { command } => evenkeel_lab::database::with_databases(&command).await,
     }

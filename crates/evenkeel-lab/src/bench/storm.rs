@@ -1,139 +1,200 @@
-//! Many nodes that all write, faster than hints may be sent.
+//! Many servers, and changes that come faster than hints may be sent.
+
+mod alone;
+mod rivals;
+mod servers;
+mod trial;
 
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use evenkeel::lab::{self, Hints};
-use evenkeel::{Commit, Entry, Error, HintState, Node, Status, Store};
+use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
-use super::{key, seed, value};
-use crate::{Database, Kind, eventually};
+pub use self::alone::Outcome;
+use self::trial::{Figures, Trial};
+use super::bare::has_messages;
+use super::catalog::ENTRIES;
+use super::meter::Delivery;
+use super::report::{Limit, Report};
+use crate::{Database, Kind};
 
-/// Long enough for the last commit's hint, which may be waiting for a token.
-const LAST_HINT: Duration = Duration::from_millis(1500);
+/// Counting goes on this long after the last change, whose hint may be waiting for a token.
+const AFTERMATH: Duration = Duration::from_millis(1500);
+/// How many elements the changes fall on, unless they are spread.
+const HOT_ELEMENTS: usize = 20;
 
-/// The size of a storm. The nodes take turns at the changes, which are evenly spaced and go to random entries.
+/// The size of a storm. The changes are evenly spaced, and the writers take turns at them.
 #[derive(Clone, Copy, Debug)]
 pub struct Storm {
-    /// Nodes, each with its own connections.
+    /// Servers, each with its own connections.
     pub nodes: usize,
     /// Entries in the catalog.
     pub entries: usize,
-    /// Commits, of one entry each.
+    /// Changes, of one entry each.
     pub changes: usize,
     /// The time over which they are spread.
     pub duration: Duration,
 }
 
-/// What a storm cost, without the first load.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// From the first change until every node had the last.
-    pub elapsed: Duration,
-    /// Hints that crossed the store. There are none where nodes watch the file, or poll.
-    pub hints: u64,
-    /// Pulls, by all nodes together.
-    pub pulls: u64,
-    /// Values fetched, by all nodes together.
-    pub values_fetched: u64,
-    /// Full reloads, by all nodes together.
-    pub reloads: u64,
-    /// Nodes whose entries differed from the store's at the end.
-    pub wrong_nodes: usize,
-}
-
 impl Storm {
     /// The storm that the documented figures are for.
-    pub const FULL: Self = Self { nodes: 10, entries: 5000, changes: 1000, duration: Duration::from_secs(60) };
+    pub const FULL: Self = Self { nodes: 10, entries: ENTRIES, changes: 1000, duration: Duration::from_secs(60) };
     /// Short, and still far more changes than there are tokens.
     pub const QUICK: Self = Self { nodes: 10, entries: 500, changes: 100, duration: Duration::from_secs(4) };
 
-    /// Runs the storm on an empty database.
-    pub async fn run(&self, database: &Database) -> Result<Outcome> {
-        let store = Store::open(&database.url()).await?;
-        seed(&store, self.entries).await?;
-        let mut nodes = Vec::new();
-        for _ in 0..self.nodes {
-            let own =
-                if database.kind() == Kind::Memory { store.clone() } else { Store::open(&database.url()).await? };
-            nodes.push(Node::builder(own).start().await?);
-        }
-        let is_listening = |node: &Node| matches!(node.status().hints, HintState::Working | HintState::Off);
-        eventually("every subscription", async || nodes.iter().all(is_listening)).await?;
-        let before: Vec<_> = nodes.iter().map(Node::status).collect();
-
-        let start = Instant::now();
-        try_join_all(nodes.iter().enumerate().map(|(turn, node)| self.write(node, turn, start))).await?;
-        let head = store.head().await?;
-        eventually("every node to have the last change", async || nodes.iter().all(|n| n.status().version == head))
-            .await?;
-        let elapsed = start.elapsed();
-        sleep(LAST_HINT).await;
-
-        let after: Vec<_> = nodes.iter().map(Node::status).collect();
-        let rises = |count: fn(&Status) -> u64| after.iter().zip(&before).map(move |(a, b)| count(a) - count(b));
-        let sends_hints = lab::backend(&store).hints() == Hints::Sent;
-        Ok(Outcome {
-            elapsed,
-            // Every node hears every hint, its own too.
-            hints: rises(|status| status.hints_heard).max().filter(|_| sends_hints).unwrap_or(0),
-            pulls: rises(|status| status.pulls).sum(),
-            values_fetched: rises(|status| status.values_fetched).sum(),
-            reloads: rises(|status| status.resyncs).sum(),
-            wrong_nodes: count_wrong(&nodes, &store).await?,
-        })
+    /// The full storm's catalog and rate of changes, for a shorter time.
+    pub(super) fn lasting(seconds: u64) -> Self {
+        let changes = Self::FULL.changes * seconds as usize / Self::FULL.duration.as_secs() as usize;
+        Self { changes, duration: Duration::from_secs(seconds), ..Self::FULL }
     }
 
-    async fn write(&self, node: &Node, turn: usize, start: Instant) -> Result<()> {
-        let mut random = fastrand::Rng::with_seed(turn as u64);
-        for change in (turn..self.changes).step_by(self.nodes) {
-            sleep_until(start + self.duration.mul_f64(change as f64 / self.changes as f64)).await;
-            let number = random.usize(..self.entries);
-            node.commit(Commit::new().put(key(number), value(number, change + 1))).await?;
-        }
-        Ok(())
+    async fn wait_for_turn(&self, start: Instant, change: usize) {
+        sleep_until(start + self.duration.mul_f64(change as f64 / self.changes as f64)).await;
     }
-}
-
-impl Outcome {
-    /// Fails on any reload or wrong node, or on more hints than a storm of this duration may make: 121 in 60 s.
-    pub fn check(&self, duration: Duration) -> Result<()> {
-        // A full bucket of 12, one token every 600 ms, and 9 for rivals that spend the last token together.
-        let allowed = 12 + duration.as_millis() / 600 + 9;
-        ensure!(u128::from(self.hints) <= allowed, "there were {} hints, and {allowed} are allowed", self.hints);
-        ensure!(self.reloads == 0, "there were {} full reloads", self.reloads);
-        ensure!(self.wrong_nodes == 0, "{} nodes differ from the store", self.wrong_nodes);
-        Ok(())
-    }
-}
-
-async fn count_wrong(nodes: &[Node], store: &Store) -> Result<usize> {
-    let mut stored: Vec<Entry> = Vec::new();
-    let keep = |entry| {
-        stored.push(entry);
-        Ok::<_, Error>(())
-    };
-    store.scan("", keep).await?;
-    Ok(nodes.iter().filter(|node| !node.snapshot().is_ok_and(|snapshot| snapshot.list("").eq(&stored))).count())
 }
 
 impl fmt::Display for Storm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { nodes, entries, changes, duration } = self;
-        write!(f, "{nodes} nodes, {entries} entries, {changes} changes in {duration:?}")
+        write!(f, "{nodes} servers, {entries} elements, {changes} changes in {duration:?}")
     }
 }
 
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "all nodes current after      {:>8.2?}", self.elapsed)?;
-        writeln!(f, "hints sent                   {:>8}", self.hints)?;
-        writeln!(f, "pulls, all nodes             {:>8}", self.pulls)?;
-        writeln!(f, "values fetched, all nodes    {:>8}", self.values_fetched)?;
-        writeln!(f, "full reloads                 {:>8}", self.reloads)?;
-        write!(f, "nodes unequal to the store   {:>8}", self.wrong_nodes)
+/// A full bucket of 12, one token every 600 ms, and 9 for writers that spend the last token together.
+fn allowed_hints(duration: Duration) -> u64 {
+    12 + duration.as_millis() as u64 / 600 + 9
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
+enum Contender {
+    Evenkeel,
+    Broadcast,
+    ThreeRules,
+    PollAndReload,
+    CheckPerRequest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Case {
+    Delivered,
+    Lost,
+    Spread,
+    Doubled,
+}
+
+use Case::*;
+use Contender::*;
+
+/// The trials of a wave run side by side. Rivals that ask the store on most reads run at most two at a time, or they
+/// would starve each other.
+const FULL_WAVES: &[&[(Contender, Case)]] = &[
+    &[
+        (Evenkeel, Delivered),
+        (Evenkeel, Lost),
+        (Evenkeel, Spread),
+        (Evenkeel, Doubled),
+        (PollAndReload, Delivered),
+        (Broadcast, Lost),
+        (ThreeRules, Delivered),
+    ],
+    &[(ThreeRules, Lost), (ThreeRules, Spread)],
+    &[(Broadcast, Delivered), (Broadcast, Spread)],
+    &[(CheckPerRequest, Delivered), (CheckPerRequest, Spread), (PollAndReload, Spread)],
+];
+const QUICK_WAVES: &[&[(Contender, Case)]] = &[
+    &[(Evenkeel, Delivered), (Evenkeel, Doubled), (ThreeRules, Delivered)],
+    &[(Broadcast, Delivered), (CheckPerRequest, Delivered), (PollAndReload, Delivered)],
+];
+
+pub(super) async fn run(database: &Database, report: &mut Report) -> Result<()> {
+    let storm = report.sized(Storm::lasting(14), Storm::FULL);
+    let mut results = Vec::new();
+    for wave in report.sized(QUICK_WAVES, FULL_WAVES) {
+        let trials = wave.iter().filter(|(contender, case)| contender.runs_on(database.kind(), *case));
+        // All are ready before any begins, so that no first load falls inside another's storm.
+        let ready = try_join_all(trials.map(|&(contender, case)| Trial::prepare(database, storm, contender, case)));
+        results.extend(try_join_all(ready.await?.into_iter().map(Trial::run)).await?);
+    }
+    results.sort_by_key(|figures| figures.contender);
+    tabulate(storm, &results, report);
+    judge(storm, &results, report)
+}
+
+fn tabulate(storm: Storm, results: &[Figures], report: &mut Report) {
+    for case in [Delivered, Lost, Spread, Doubled] {
+        if !results.iter().any(|figures| figures.case == case) {
+            continue;
+        }
+        report.table(format!("{}; {}", case.size(storm), case.title()), &Figures::COLUMNS);
+        for figures in results {
+            let needs_no_messages = matches!(figures.contender, PollAndReload | CheckPerRequest);
+            if figures.case == case || needs_no_messages && (figures.case, case) == (Delivered, Lost) {
+                report.row(figures.contender.name(), &figures.values());
+            }
+        }
+    }
+}
+
+fn judge(storm: Storm, results: &[Figures], report: &mut Report) -> Result<()> {
+    let find = |contender, case| results.iter().find(|figures| (figures.contender, figures.case) == (contender, case));
+    let (ours, doubled) = find(Evenkeel, Delivered).zip(find(Evenkeel, Doubled)).context("a trial is missing")?;
+    let all_ours = || results.iter().filter(|figures| figures.contender == Evenkeel);
+    let reloads: u64 = all_ours().map(|figures| figures.counts.reloads).sum();
+    let worst_lag =
+        all_ours().filter(|figures| figures.case != Lost).map(|figures| figures.worst_lag).fold(0.0, f64::max);
+
+    report.target("hints", ours.counts.messages as f64, Limit::AtMost(allowed_hints(storm.duration) as f64));
+    report.target("full reloads", reloads as f64, Limit::AtMost(0.0));
+    report.target("worst lag, ms", worst_lag, Limit::AtMost(1200.0));
+    if let Some(lost) = find(Evenkeel, Lost) {
+        report.target("worst lag with all hints lost, ms", lost.worst_lag, Limit::AtMost(1500.0));
+    }
+    let growth = doubled.follower_requests as f64 / ours.follower_requests as f64;
+    report.target("a follower's requests, twice the changes / once", growth, Limit::AtMost(1.1));
+    if let Some(rival) = find(ThreeRules, Delivered).or(find(ThreeRules, Lost)) {
+        let saving = rival.counts.values as f64 / ours.counts.values as f64;
+        report.target("values fetched, three rules / evenkeel", saving, Limit::AtLeast(20.0));
+    }
+    Ok(())
+}
+
+impl Contender {
+    fn name(self) -> &'static str {
+        match self {
+            Evenkeel => "evenkeel",
+            Broadcast => "broadcast",
+            ThreeRules => "three rules",
+            PollAndReload => "poll and reload",
+            CheckPerRequest => "check per request",
+        }
+    }
+
+    fn runs_on(self, store: Kind, case: Case) -> bool {
+        match (self, case) {
+            // Its register alone keeps it going, on any store.
+            (ThreeRules, Lost) => true,
+            (Broadcast | ThreeRules, _) => has_messages(store),
+            _ => true,
+        }
+    }
+}
+
+impl Case {
+    fn title(self) -> String {
+        match self {
+            Delivered | Doubled => format!("on {HOT_ELEMENTS} elements, messages delivered"),
+            Lost => format!("on {HOT_ELEMENTS} elements, all messages lost"),
+            Spread => "on any element, messages delivered".to_owned(),
+        }
+    }
+
+    fn size(self, storm: Storm) -> Storm {
+        if self == Doubled { Storm { changes: 2 * storm.changes, ..storm } } else { storm }
+    }
+
+    fn delivery(self) -> Delivery {
+        if self == Lost { Delivery::None } else { Delivery::All }
     }
 }

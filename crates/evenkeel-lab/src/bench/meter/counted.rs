@@ -1,0 +1,108 @@
+//! A backend that counts the calls to another, and can lose its hints.
+
+use std::future::ready;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use evenkeel::lab::{
+    Backend, Head, Hints, InboxRow, MemberRecord, MemberRow, Outcome, Pruned, Pull, Pulled, Renewal, Scan, Signal,
+    Write,
+};
+use evenkeel::{Entry, Result};
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
+use tokio::sync::mpsc;
+
+use super::{Delivery, Tally};
+
+pub struct Counted {
+    pub inner: Arc<dyn Backend>,
+    pub tally: Tally,
+    pub delivery: Delivery,
+}
+
+impl Counted {
+    fn request(&self) -> &dyn Backend {
+        self.tally.lock().requests += 1;
+        &*self.inner
+    }
+}
+
+#[async_trait]
+impl Backend for Counted {
+    fn namespace(&self) -> i64 {
+        self.inner.namespace()
+    }
+
+    fn hints(&self) -> Hints {
+        self.inner.hints()
+    }
+
+    async fn commit(&self, write: &Write) -> Result<Outcome> {
+        self.request().commit(write).await
+    }
+
+    async fn pull(&self, pull: &Pull) -> Result<Pulled> {
+        let pulled = self.request().pull(pull).await?;
+        self.tally.lock().values += pulled.entries.len() as u64;
+        Ok(pulled)
+    }
+
+    async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head> {
+        self.tally.lock().reloads += 1;
+        let (sender, mut receiver) = mpsc::channel::<Vec<Entry>>(1);
+        let pass_on = async move {
+            while let Some(batch) = receiver.recv().await {
+                self.tally.lock().values += batch.len() as u64;
+                if batches.send(batch).await.is_err() {
+                    break;
+                }
+            }
+        };
+        tokio::join!(self.request().scan(scan, sender), pass_on).0
+    }
+
+    async fn prune(&self, older_than: Duration) -> Result<Pruned> {
+        self.request().prune(older_than).await
+    }
+
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        self.request().inbox(up_to, limit).await
+    }
+
+    async fn send(&self, signal: Signal) -> Result<()> {
+        self.tally.lock().messages += u64::from(matches!(signal, Signal::Hint { .. }));
+        self.request().send(signal).await
+    }
+
+    /// Probes still arrive. That is the worst case, as the node goes on trusting its subscription and polls slowly.
+    async fn subscribe(&self, subscriber: i64) -> Result<BoxStream<'static, Result<Signal>>> {
+        let delivery = self.delivery;
+        let arrives = move |signal: &Signal| ready(delivery == Delivery::All || matches!(signal, Signal::Probe(_)));
+        Ok(self.request().subscribe(subscriber).await?.try_filter(arrives).boxed())
+    }
+
+    async fn join(&self, record: &MemberRecord) -> Result<()> {
+        self.request().join(record).await
+    }
+
+    async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
+        self.request().renew(record).await
+    }
+
+    async fn members(&self) -> Result<Vec<MemberRow>> {
+        self.request().members().await
+    }
+
+    async fn remove(&self, members: &[(i64, i64)]) -> Result<()> {
+        self.request().remove(members).await
+    }
+
+    async fn evict(&self, member: i64) -> Result<()> {
+        self.request().evict(member).await
+    }
+
+    async fn call_roll(&self, revision: i64) -> Result<()> {
+        self.request().call_roll(revision).await
+    }
+}
