@@ -6,6 +6,7 @@ mod etcd;
 mod faulty;
 mod feed;
 mod following;
+mod found_by_simulation;
 mod lab;
 mod logs;
 mod mysql;

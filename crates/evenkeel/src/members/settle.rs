@@ -217,7 +217,12 @@ impl Settle {
         if pulled.standing(target) == Standing::Unknown {
             return Err(target.unknown());
         }
-        versions.retain(|version| pulled.standing(*version) == Standing::Unknown);
+        // Being below the floor is no excuse for a report, since a discarded version may be there too.
+        versions.retain(|version| !pulled.known.contains(version));
+        if versions.iter().any(|version| pulled.standing(*version) == Standing::Pruned) {
+            // A member whose report is merely that old thinks that it has answered, until it is asked about the head.
+            self.store.call_roll(pulled.head.version).await?;
+        }
         Ok(versions)
     }
 
