@@ -12,6 +12,7 @@ pub mod history;
 pub mod paused;
 pub mod process;
 pub mod proxy;
+pub mod simulate;
 pub mod tls;
 pub mod wait;
 

@@ -11,6 +11,8 @@ use evenkeel_lab::bench::Bench;
 #[derive(Parser)]
 #[command(name = "evenkeel-lab")]
 enum Command {
+    /// Runs clusters on simulated time, with faults chosen by a seed, and checks the guarantees
+    Simulate(evenkeel_lab::simulate::Options),
     /// Measures Evenkeel against its rivals
     #[command(subcommand)]
     Bench(Bench),
@@ -27,6 +29,7 @@ enum Command {
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     match Command::parse() {
+        Command::Simulate(options) => Ok(evenkeel_lab::simulate::command(&options)),
         Command::Bench(bench) => bench.run().await,
         Command::Chaos(chaos) => chaos.run().await,
         Command::WithDatabases { command } => evenkeel_lab::database::with_databases(&command).await,

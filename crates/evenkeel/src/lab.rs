@@ -42,3 +42,8 @@ pub fn overdue() -> Error {
 pub fn cut() -> Error {
     Error::new(ErrorKind::Indeterminate, "the link was cut")
 }
+
+/// The kind, the key and the value of each of a write's operations.
+pub fn operations(write: &Write) -> impl Iterator<Item = (crate::ChangeKind, &str, &[u8])> {
+    write.ops.iter().map(|op| (op.kind, op.key.as_str(), &op.value[..]))
+}

@@ -40,7 +40,9 @@ pub(super) fn check(run: &Run, verdict: &mut Verdict) {
             Source::Store(loaded) => {
                 let missed = had.find_map(|version| {
                     let (written, _) = timeline.last_write(key, version)?;
-                    let is_newer = timeline.includes(written, loaded) && written != loaded;
+                    // The store may have gone back to `loaded` since, which makes it the newer of the two.
+                    let is_newer = timeline.place(written) > timeline.place(loaded)
+                        && timeline.head_until(loaded, event.end) <= timeline.head_until(written, event.end);
                     is_newer.then_some(written)
                 });
                 verdict.expect(missed.is_none(), event, || format!("it was loaded at {loaded}, before {missed:?}"));

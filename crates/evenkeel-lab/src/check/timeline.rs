@@ -27,6 +27,8 @@ pub(super) struct Timeline<'a> {
     /// The operations of each commit whose version is known.
     commits: BTreeMap<Place, (Version, &'a [Op])>,
     writes: BTreeMap<&'a str, BTreeMap<Place, Write<'a>>>,
+    /// The last commit that deletes each key, though it may also write it again.
+    last_deletes: HashMap<&'a str, Place>,
     /// For each key, when the first commit was sent that deletes it and whose version nobody learned.
     doubtful_deletes: HashMap<&'a str, Nanos>,
     /// The most operations in a commit whose version nobody learned.
@@ -50,6 +52,7 @@ impl<'a> Timeline<'a> {
             places: HashMap::new(),
             commits: BTreeMap::new(),
             writes: BTreeMap::new(),
+            last_deletes: HashMap::new(),
             doubtful_deletes: HashMap::new(),
             largest_doubt: 0,
             forks: Vec::new(),
@@ -111,8 +114,7 @@ impl<'a> Timeline<'a> {
 
     /// Whether anything deletes `key` after `version`, or may.
     pub(super) fn is_deleted_after(&self, key: &str, version: Version) -> bool {
-        let later = self.writes.get(key).zip(self.place(version)).map(|(writes, place)| writes.range(place..));
-        self.doubtful_deletes.contains_key(key) || later.into_iter().flatten().any(|(_, (_, value))| value.is_none())
+        self.doubtful_deletes.contains_key(key) || self.last_deletes.get(key).copied() > self.place(version)
     }
 
     /// The keys in `scope` that were ever written.
@@ -192,7 +194,9 @@ impl<'a> Timeline<'a> {
             self.writes.entry(key).or_default();
         }
         for (place, (version, ops)) in &self.commits {
-            let deletes = self.deleted_by(ops).into_iter().map(|key| (key, None));
+            let deleted = self.deleted_by(ops);
+            self.last_deletes.extend(deleted.iter().map(|key| (*key, *place)));
+            let deletes = deleted.into_iter().map(|key| (key, None));
             for (key, value) in deletes.chain(puts(ops).map(|(key, value)| (key, Some(value)))) {
                 self.writes.entry(key).or_default().insert(*place, (*version, value));
             }

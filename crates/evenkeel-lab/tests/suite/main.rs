@@ -1,6 +1,7 @@
 //! The lab's one integration-test binary.
 
 mod caches;
+mod checkers;
 mod conformance;
 mod etcd;
 mod faulty;
@@ -14,6 +15,7 @@ mod opening;
 mod outside;
 mod postgres;
 mod reconcilers;
+mod simulation;
 mod sqlite;
 mod steps;
 mod support;

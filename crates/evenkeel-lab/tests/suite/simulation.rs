@@ -1,0 +1,54 @@
+//! The simulation passes and repeats itself, and the deliberate breaks still fit the code.
+
+use std::path::Path;
+use std::process::Command;
+
+use evenkeel_lab::check::Guarantee;
+use evenkeel_lab::history::History;
+use evenkeel_lab::simulate::{Options, run, simulate};
+
+#[test]
+fn a_thousand_runs_keep_every_guarantee() {
+    let options = Options { seed: 1, runs: 1000, only: None, save: None };
+    let summary = simulate(&options).unwrap_or_else(|failure| panic!("{failure}"));
+    assert_eq!(summary.runs, 1000);
+    assert!(summary.faults > 10_000 && summary.evidence.iter().all(|evidence| *evidence > 10_000), "{summary:?}");
+}
+
+#[test]
+fn the_same_arguments_print_the_same_last_line() {
+    let last_line = |seed| {
+        let mut lab = Command::new(env!("CARGO_BIN_EXE_evenkeel-lab"));
+        let output = lab.args(["simulate", "--runs", "20", "--seed", seed]).output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        assert!(output.status.success(), "{text}");
+        text.lines().last().unwrap().to_owned()
+    };
+    let first = last_line("5000");
+    assert!(first.starts_with("20 runs passed: "), "{first}");
+    assert_eq!(last_line("5000"), first);
+    assert_ne!(last_line("5001"), first);
+}
+
+#[test]
+fn a_saved_history_loads_as_it_was() {
+    let (history, file) = (run(1), tempfile::NamedTempFile::new().unwrap());
+    history.save(file.path()).unwrap();
+    assert!(History::load(file.path()).unwrap() == history);
+}
+
+#[test]
+fn every_guarantee_has_a_break_and_every_break_still_applies() {
+    let lab = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = std::fs::read_dir(lab.join("breaks")).unwrap().map(|file| file.unwrap().path());
+    let patches: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "patch")).collect();
+    for guarantee in Guarantee::ALL.map(Guarantee::name) {
+        assert!(patches.iter().any(|patch| patch.file_prefix().unwrap() == guarantee), "{guarantee} has no break");
+    }
+    for patch in patches {
+        let output = Command::new("git").args(["apply", "--check"]).arg(&patch).current_dir(lab.join("../..")).output();
+        let output = output.expect("this test needs git on PATH");
+        let why = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "write {} again, for the code as it is now: {why}", patch.display());
+    }
+}
