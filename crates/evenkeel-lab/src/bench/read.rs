@@ -22,7 +22,7 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
     let node = Node::builder(store.clone()).start().await?;
     // Filled in the order of the keys, as the node was, so that neither is laid out in the order of the reads.
     let map: foldhash::HashMap<_, _> = (0..ENTRIES).map(|number| (key(number), value(0))).collect();
-    let (rounds, passes) = report.sized((15, 20), (61, 200));
+    let (rounds, passes) = report.sized((15, 8), (61, 200));
 
     report.table(format!("Read of one of {ENTRIES} keys, ns"), &["HashMap", "evenkeel"]);
     for (is_busy, state) in [(false, "idle"), (true, "commits arriving")] {

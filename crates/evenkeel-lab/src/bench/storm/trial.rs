@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, interval, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::servers::{Server, Servers};
 use super::{AFTERMATH, Case, Contender, HOT_ELEMENTS, Storm};
@@ -39,6 +39,8 @@ pub struct Figures {
     pub follower_requests: u64,
     pub worst_lag: f64,
     median_lag: f64,
+    /// More than the storm's duration, if the writer could not keep up.
+    seconds: f64,
     reads: u64,
     stale_reads: u64,
     wrong_servers: usize,
@@ -91,7 +93,9 @@ impl Trial {
         let meters = &self.servers.meters;
         let read_meters = || (meters.iter().map(Meter::counts).sum::<Counts>(), meters[0].counts());
         let (all_before, follower_before) = read_meters();
+        let start = Instant::now();
         self.write(ledger).await?;
+        let seconds = start.elapsed().as_secs_f64();
         sleep(AFTERMATH).await;
         let (all, follower) = read_meters();
         let (reads, stale_reads) = (ledger.reads.load(Relaxed), ledger.stale_reads.load(Relaxed));
@@ -113,6 +117,7 @@ impl Trial {
             follower_requests: (follower - follower_before).requests,
             worst_lag: lags.iter().copied().fold(0.0, f64::max),
             median_lag: median(lags),
+            seconds,
             reads,
             stale_reads,
             wrong_servers: self.count_wrong(&stored),
@@ -156,6 +161,8 @@ impl Ledger {
         let mut order: Vec<_> = (0..self.written.len()).collect();
         fastrand::Rng::with_seed(seed as u64).shuffle(&mut order);
         let mut ticks = interval(READ_PERIOD);
+        // Readers that caught up in bursts would starve the writer on a busy machine.
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             for elements in order.chunks(READS_PER_PERIOD) {
                 ticks.tick().await;
@@ -186,7 +193,7 @@ impl Ledger {
 }
 
 impl Figures {
-    pub const COLUMNS: [&str; 10] = [
+    pub const COLUMNS: [&str; 11] = [
         "messages",
         "full reloads",
         "requests",
@@ -197,9 +204,10 @@ impl Figures {
         "reads",
         "stale reads",
         "left wrong",
+        "seconds",
     ];
 
-    pub fn values(&self) -> [f64; 10] {
+    pub fn values(&self) -> [f64; 11] {
         [
             self.counts.messages as f64,
             self.counts.reloads as f64,
@@ -211,6 +219,7 @@ impl Figures {
             self.reads as f64,
             self.stale_reads as f64,
             self.wrong_servers as f64,
+            self.seconds,
         ]
     }
 }
