@@ -5,6 +5,7 @@ mod commands;
 mod failure;
 mod output;
 mod server;
+mod transfer;
 mod wire;
 
 use std::process::ExitCode;

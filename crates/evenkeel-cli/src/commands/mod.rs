@@ -1,11 +1,13 @@
 //! The commands. Each is a type that holds its arguments, with a `run` method.
 
 mod cluster;
+mod completions;
 mod maintain;
 mod read;
 mod serve;
 mod signals;
 mod track;
+mod transfer;
 mod watch;
 mod write;
 
@@ -27,6 +29,10 @@ pub enum Command {
     Touch(write::Touch),
     /// Print each change under a prefix as it comes, until stopped
     Watch(watch::Watch),
+    /// Write the entries in a file, after checking all of it. Other entries stay
+    Import(transfer::Import),
+    /// Print the entries under a prefix as JSON Lines, all from one version
+    Export(transfer::Export),
     /// Wait until every server has a version
     Settle(cluster::Settle),
     /// List the members, or evict one
@@ -41,6 +47,8 @@ pub enum Command {
     Untrack(track::Untrack),
     /// Forget old history. No entry is removed
     Prune(maintain::Prune),
+    /// Print the script that completes these commands in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -56,6 +64,9 @@ impl Command {
             Self::Settle(command) => command.run(global).await,
             Self::Nodes(command) => command.run(global).await,
             Self::Verify(command) => command.run(global).await,
+            Self::Import(command) => command.run(global).await,
+            Self::Export(command) => command.run(global).await,
+            Self::Completions(command) => command.run(global),
             Self::Init(command) => command.run(global).await,
             Self::Track(command) => command.run(global).await,
             Self::Untrack(command) => command.run(global).await,

@@ -17,12 +17,8 @@ pub struct Committed {
 #[derive(Serialize, ToSchema)]
 pub struct Entry<'a> {
     key: &'a str,
-    /// The value, where it is UTF-8.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<&'a str>,
-    /// The value, where it is not UTF-8.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value_base64: Option<String>,
+    #[serde(flatten)]
+    value: EntryValue<'a>,
     /// The commit that last wrote the entry.
     #[schema(value_type = String)]
     version: Version,
@@ -30,9 +26,25 @@ pub struct Entry<'a> {
 
 impl<'a> From<&'a evenkeel::Entry> for Entry<'a> {
     fn from(entry: &'a evenkeel::Entry) -> Self {
-        let value = str::from_utf8(entry.value()).ok();
-        let value_base64 = value.is_none().then(|| BASE64_STANDARD.encode(entry.value()));
-        Self { key: entry.key(), value, value_base64, version: entry.version() }
+        Self { key: entry.key(), value: entry.value().into(), version: entry.version() }
+    }
+}
+
+/// A value, as text where it can be.
+#[derive(Serialize, ToSchema)]
+pub struct EntryValue<'a> {
+    /// The value, where it is UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<&'a str>,
+    /// The value, where it is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value_base64: Option<String>,
+}
+
+impl<'a> From<&'a [u8]> for EntryValue<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        let value = str::from_utf8(bytes).ok();
+        Self { value, value_base64: value.is_none().then(|| BASE64_STANDARD.encode(bytes)) }
     }
 }
 

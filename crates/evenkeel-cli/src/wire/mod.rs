@@ -8,7 +8,7 @@ mod problem;
 
 use evenkeel::Commit;
 
-pub use self::answers::{Committed, Entry, Health, Page, Status};
+pub use self::answers::{Committed, Entry, EntryValue, Health, Page, Status};
 pub use self::changes::Changes;
 pub use self::cluster::{Blocker, Nodes, SettleRequest};
 pub use self::commit::CommitRequest;

@@ -1,12 +1,18 @@
 //! Tests of the `evenkeel` binary, each on real processes.
 
+mod access;
+mod browser;
 mod changes;
+mod chaos;
 mod cluster;
 mod commands;
 mod follower;
 mod http;
+mod overload;
 mod parsers;
 mod processes;
 mod readme;
+mod reference;
 mod support;
 mod track;
+mod transfer;

@@ -17,9 +17,11 @@ const END: &str = "end of line:";
 async fn the_shell_lines_print_what_the_readme_shows() -> Result<()> {
     let (directory, ports) = (tempfile::tempdir()?, [Port::reserve()?, Port::reserve()?]);
     let [first, second] = ports.each_ref().map(|port| port.address().to_string());
+    // `scripts/check-install` names one that it has installed.
+    let binary = std::env::var("EVENKEEL_TEST_BINARY").unwrap_or(BINARY.to_owned());
     let readme = README
         .replace("cargo run -q ", "cargo run ")
-        .replace("cargo run --release --", &format!("'{BINARY}'"))
+        .replace("cargo run --release --", &format!("'{binary}'"))
         .replace("127.0.0.1:7420", &first)
         .replace("127.0.0.1:7421", &second);
     let bash = || {

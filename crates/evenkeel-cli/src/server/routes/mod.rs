@@ -2,6 +2,7 @@
 
 mod cluster;
 mod health;
+mod page;
 mod read;
 mod write;
 
@@ -34,6 +35,8 @@ pub fn all() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .routes(routes!(health::ready))
         .routes(routes!(health::metrics))
         .routes(routes!(health::spec))
+        .routes(routes!(page::page))
+        .routes(routes!(page::asset))
         .split_for_parts();
     (router.method_not_allowed_fallback(wrong_method).fallback(no_route), spec)
 }
