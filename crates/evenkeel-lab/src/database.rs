@@ -326,6 +326,18 @@ impl Database {
 }
 
 impl Backup {
+    /// Reads a file that [`save`](Self::save) wrote. It can be restored into any database of its kind.
+    pub fn load(kind: Kind, path: &Path) -> Result<Self> {
+        let backup = Self { kind, directory: tempfile::tempdir()? };
+        std::fs::copy(path, backup.file()).with_context(|| format!("reading {}", path.display()))?;
+        Ok(backup)
+    }
+
+    /// Keeps the backup as one file.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        Ok(std::fs::write(path, std::fs::read(self.file())?)?)
+    }
+
     fn file(&self) -> PathBuf {
         self.directory.path().join("backup")
     }

@@ -1,13 +1,13 @@
 //! Past its bounds a server refuses, and stays well.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use evenkeel::Store;
 use evenkeel_lab::{Kind, Server, eventually};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-use crate::support::{BINARY, Site, get, put, send, status};
+use crate::support::{BINARY, Site, get, put, send};
 
 /// Enough that the bodies on offer are several times what the server may hold.
 static CHUNK: [u8; 24 << 20] = [b' '; 24 << 20];
@@ -20,9 +20,9 @@ async fn ten_times_the_connections_with_slow_and_oversized_bodies_leave_it_bound
     let store = Store::open(&site.database.url()).await?;
     let member = async || anyhow::Ok(store.members().await?.pop().context("there is no member")?.id);
     let (first_member, idle_memory) = (member().await?, server.resident_bytes()?);
-    // This also opens the connection that the checks below go on using.
     let version = put(&server, "k", "before").await?;
 
+    let mut regular = Regular(BufReader::new(TcpStream::connect(server.address()).await?));
     let mut flood = JoinSet::new();
     for client in 0..10 * bound {
         let commit =
@@ -34,14 +34,14 @@ async fn ten_times_the_connections_with_slow_and_oversized_bodies_leave_it_bound
             _ => (format!("GET /v1/changes?since={version}&prefix=z&wait=5m HTTP/1.1\r\nHost: localhost\r\n\r\n"), 0),
         };
         flood.spawn(hold(TcpStream::connect(server.address()).await?, head, body));
-        assert_eq!(get(&server, "k").await?.text()?, "before");
+        assert_eq!(regular.get("/v1/entries/k").await?, b"before");
     }
 
     // Twelve pulls take about two leases, so renewals have had to get through.
-    let (first_pull, mut peak_memory) = (status(&server).await?["pulls"].as_u64(), 0);
+    let (first_pull, mut peak_memory) = (regular.status().await?["pulls"].as_u64(), 0);
     eventually("twelve more pulls", async || {
         peak_memory = peak_memory.max(server.resident_bytes()?);
-        let status = status(&server).await?;
+        let status = regular.status().await?;
         assert_eq!(status["fresh"], true, "{status}");
         anyhow::Ok(status["pulls"].as_u64() >= first_pull.map(|first| first + 12))
     })
@@ -91,6 +91,26 @@ async fn writes_that_wait_for_a_held_store_are_bounded_while_reads_go_on() -> Re
     writes.join_next().await.context("no write ended")???.fails(429, "unavailable", "256 writes");
     assert_eq!(send(server.get("/v1/entries/k").header("cache-control", "no-cache")).await?.text()?, "before");
     Ok(())
+}
+
+/// A client that was connected before the flood, and keeps that one connection.
+struct Regular(BufReader<TcpStream>);
+
+impl Regular {
+    async fn get(&mut self, path: &str) -> Result<Vec<u8>> {
+        self.0.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes()).await?;
+        let mut head = String::new();
+        while self.0.read_line(&mut head).await? > "\r\n".len() {}
+        ensure!(head.starts_with("HTTP/1.1 200"), "{head}");
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).context("no length")?;
+        let mut body = vec![0; length.parse()?];
+        self.0.read_exact(&mut body).await?;
+        Ok(body)
+    }
+
+    async fn status(&mut self) -> Result<serde_json::Value> {
+        Ok(serde_json::from_slice(&self.get("/v1/status").await?)?)
+    }
 }
 
 /// Sends a request that never finishes, and returns what the server has said by the time that it closes.

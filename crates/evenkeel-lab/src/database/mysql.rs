@@ -113,7 +113,9 @@ pub(super) async fn backup(database: &Database, file: &Path) -> Result<()> {
         for (kind, name) in admin.query::<(String, String), _>(listing).await? {
             let show = format!("{kind} {}", quoted(&name));
             statements.push(format!("SET sql_mode = '{}'", show_create(&mut admin, &show, 1).await?));
-            statements.push(show_create(&mut admin, &show, 2).await?);
+            // The owner's name is left out, so that the dump can be loaded into another database.
+            let owner = format!("DEFINER={}@`%` ", quoted(database.name()));
+            statements.push(show_create(&mut admin, &show, 2).await?.replace(&owner, ""));
         }
     }
     Ok(fs::write(file, serde_json::to_vec(&statements)?)?)

@@ -74,7 +74,8 @@ pub(super) async fn restore(database: &Database, file: &Path) -> Result<()> {
     let aside = format!("{name}_restored");
     admin.execute(&create_database(&aside, name)).await?;
     let mut load = tool(database, "pg_restore")?;
-    load.args(["--single-transaction", "--dbname", &database.admin_url(&aside)]).arg(file);
+    load.args(["--single-transaction", "--no-owner", "--role", name, "--dbname", &database.admin_url(&aside)])
+        .arg(file);
     Process::run(&load, Launch::default()).await?;
     admin.execute(&format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)")).await?;
     admin.execute(&format!("ALTER DATABASE {aside} RENAME TO {name}")).await

@@ -7,6 +7,7 @@ mod etcd;
 mod faulty;
 mod feed;
 mod following;
+mod formats;
 mod found_by_simulation;
 mod lab;
 mod logs;

@@ -45,6 +45,9 @@ pub(crate) struct Membership {
     /// The tenure that had begun when the last finished pull was sent. A settle may have passed just before the
     /// join, so only a pull after it makes the node fit to serve.
     pub(crate) pulled_as: Option<Id>,
+    /// Until when earlier tenures allow default reads. Their records hold settles up for at least that long, unless
+    /// the store went back, so a node that joins again after a restore need not turn stale meanwhile.
+    pub(crate) inherited: Moment,
     pub(crate) error: Option<Error>,
     pub(super) holds: Holds,
     /// These outlast a tenure: the next one reports them too.
@@ -87,6 +90,7 @@ impl Membership {
 
     /// Voids every pin and claim. The record is left to expire, so settles wait out the deadlines already given.
     pub(crate) fn end_tenure(&mut self) {
+        self.inherited = self.inherited.max(self.serves_until());
         if let Some(tenure) = self.tenure.take() {
             tenure.set_deadline(Moment::PAST);
         }

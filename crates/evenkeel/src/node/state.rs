@@ -152,7 +152,8 @@ impl Shared {
     pub(crate) fn publish(&self, state: &mut State, mut view: View) {
         state.unseen_commit.take_if(|acknowledged| *acknowledged < view.pulled_at);
         let may_serve = state.head.is_some() && state.halted.is_none() && state.unseen_commit.is_none();
-        let leased_until = state.membership.serves_until().min(view.pulled_at + self.settings.usable_lease());
+        let member_until = state.membership.serves_until().max(state.membership.inherited);
+        let leased_until = member_until.min(view.pulled_at + self.settings.usable_lease());
         let fresh_until = if may_serve { leased_until } else { Moment::PAST };
         view.fresh_until = fresh_until;
         self.view.store(view);
