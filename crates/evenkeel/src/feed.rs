@@ -25,7 +25,7 @@ pub struct Changes {
     /// Pass this as the next request's [`since`](ChangeRequest::since).
     pub version: Version,
     /// The changes cannot be listed, so drop all that you hold. The list is then empty.
-    pub reset: bool,
+    pub is_reset: bool,
     /// How long a copy at this version may be trusted. Count it from when the request was made.
     pub valid_for: Duration,
     /// The changes under the prefix, and the prefix operations that enclose it.
@@ -40,7 +40,7 @@ pub struct Changes {
 /// # #[tokio::main] async fn main() -> evenkeel::Result<()> {
 /// let node = Node::builder(Store::open("memory:").await?).start().await?;
 /// let mut feed = node.changes("tables/").stream();
-/// assert!(feed.next().await.unwrap()?.reset);
+/// assert!(feed.next().await.unwrap()?.is_reset);
 ///
 /// node.commit(Commit::new().touch("tables/7")).await?;
 /// assert_eq!(feed.next().await.unwrap()?.changes[0].key(), "tables/7");
@@ -86,6 +86,7 @@ impl ChangeRequest {
     ///
     /// Its `since` is then a pin, until its next request or the end of [`valid_for`](Changes::valid_for). It waits for
     /// a fifth of the lease at most, so that its next answer comes before this one lapses. A node takes 1,000.
+    /// The name must be this caller's alone: two that share one also share a pin, and each would move the other's.
     pub fn follower(mut self, name: impl Into<String>) -> Self {
         self.follower = Some(name.into());
         self
@@ -101,7 +102,7 @@ impl ChangeRequest {
                 match request.clone().wait(Duration::MAX).answer().await {
                     Ok(answer) => {
                         request.since = Some(answer.version);
-                        if answer.reset || !answer.changes.is_empty() {
+                        if answer.is_reset || !answer.changes.is_empty() {
                             return Some((Ok(answer), Some((request, Duration::ZERO))));
                         }
                     }
@@ -139,12 +140,14 @@ impl ChangeRequest {
             };
             let now = shared.env.now();
             if changes.as_ref().is_none_or(|changes| !changes.is_empty()) || now >= give_up {
-                let (reset, changes) = (changes.is_none(), changes.unwrap_or_default());
-                return Ok(Changes { version, reset, valid_for: fresh_until.since(now), changes });
+                let (is_reset, changes) = (changes.is_none(), changes.unwrap_or_default());
+                return Ok(Changes { version, is_reset, valid_for: fresh_until.since(now), changes });
             }
             if self.since.replace(version) == Some(version) {
                 // Waking when the view lapses turns a silent store into an error.
-                shared.env.within(give_up.min(fresh_until).since(now), published).await;
+                // Reads see that moment on the coarse clock, a few milliseconds later.
+                let lapse = fresh_until.max(now) + Duration::from_millis(10);
+                shared.env.within(give_up.min(lapse).since(now), published).await;
             }
         }
     }

@@ -63,7 +63,9 @@ pub use commit::Commit;
 pub use entry::Entry;
 pub use error::{BoxError, Error, ErrorKind, Result};
 pub use feed::{ChangeRequest, ChangeStream, Changes};
-pub use members::{Blocker, BlockerReason, Claim, Fence, Intent, Member, MemberPin, MemberWork, Pin, Settle, Verdict};
+pub use members::{
+    Blocker, BlockerReason, Claim, Fence, Intent, Member, MemberFailure, MemberPin, Pin, Settle, Verdict,
+};
 pub use node::{Freshness, HintState, Node, NodeBuilder, Snapshot, Status};
 pub use reconcile::{FailingKey, ReconcileOptions, Reconciler};
 pub use staged::{Progress, StagedWork, Step};

@@ -79,3 +79,29 @@ impl<'de> Deserialize<'de> for Version {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_version_comes_back_from_its_text(namespace in 0i64.., revision in 0i64.., commit in 0i64..) {
+            let version = Version { namespace, revision, commit };
+            prop_assert_eq!(version.to_string().parse::<Version>().unwrap(), version);
+        }
+
+        #[test]
+        fn no_other_spelling_is_accepted(text in "[+ ]?[0-9a-fA-F]{15,17}-[+0-9]{0,20}-[0-9a-f]{16}-?|\\PC{0,40}") {
+            match text.parse::<Version>() {
+                Ok(version) => prop_assert_eq!(version.to_string(), text),
+                Err(error) => prop_assert_eq!(error.kind(), ErrorKind::Invalid),
+            }
+        }
+    }
+}

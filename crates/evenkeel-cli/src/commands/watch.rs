@@ -51,7 +51,7 @@ impl Watch {
 }
 
 fn print(answer: &evenkeel::Changes, output: &mut Output) -> io::Result<()> {
-    let reset = answer.reset.then(|| format!("reset\t{}", answer.version));
+    let reset = answer.is_reset.then(|| format!("reset\t{}", answer.version));
     let changes =
         answer.changes.iter().map(|c| format!("{}\t{}", c.kind().as_str(), Escaped::data(c.key().as_bytes())));
     output.line(reset.into_iter().chain(changes).collect::<Vec<_>>().join("\n"), &wire::Changes::from(answer))

@@ -30,7 +30,7 @@ impl<'a> From<&'a evenkeel::Changes> for Changes<'a> {
     fn from(answer: &'a evenkeel::Changes) -> Self {
         Self {
             version: answer.version,
-            reset: answer.reset,
+            reset: answer.is_reset,
             valid_for_ms: answer.valid_for.as_millis(),
             changes: answer.changes.iter().map(|c| Change { op: c.kind().as_str(), key: c.key() }).collect(),
         }

@@ -13,7 +13,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 
 fn listed(answer: &Changes) -> Vec<String> {
     let changes = answer.changes.iter().map(|change| format!("{} {}", change.kind().as_str(), change.key()));
-    answer.reset.then(|| "reset".to_owned()).into_iter().chain(changes).collect()
+    answer.is_reset.then(|| "reset".to_owned()).into_iter().chain(changes).collect()
 }
 
 on_stores! { all:
@@ -96,7 +96,7 @@ async fn a_slow_reader_gets_larger_answers_and_then_a_reset() -> Result<()> {
         let head = fill(&store, prefix, written).await?;
         node.read(Freshness::Latest).await?;
         let answer = timeout(MINUTE, feed.next()).await?.context("the stream ended")??;
-        assert_eq!(((answer.reset, answer.changes.len()), answer.version), (expected, head));
+        assert_eq!(((answer.is_reset, answer.changes.len()), answer.version), (expected, head));
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ impl Listener {
     async fn news(&mut self) -> Result<Vec<String>> {
         self.node.read(Freshness::Latest).await?;
         let answer = self.node.changes("").since(self.seen).await?;
-        ensure!(!answer.reset, "the feed was reset");
+        ensure!(!answer.is_reset, "the feed was reset");
         self.seen = answer.version;
         Ok(answer.changes.iter().map(written).collect::<BTreeSet<_>>().into_iter().collect())
     }

@@ -50,6 +50,9 @@ impl Address {
         let (account, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (user, password) = account.split_once(':').map_or((account, None), |(user, word)| (user, Some(word)));
         let (path, query) = tail.split_once('?').unwrap_or((tail, ""));
+        if path.contains(['&', '=']) || hosts.contains(['&', '=']) {
+            return Err(malformed("it has an option before its ?; put a ? before the first option"));
+        }
         let mut options = parse_options(query, allowed)?;
 
         let mut passwords = [
@@ -164,7 +167,9 @@ fn parse_options(query: &str, allowed: &[&str]) -> Result<BTreeMap<String, Strin
         let known = || COMMON_OPTIONS.iter().chain(allowed).copied();
         if !known().any(|option| option == name) {
             // An unescaped & in a password would make its tail look like an option.
-            let name = if options.contains_key("password") { "after the password".to_owned() } else { quoted(name) };
+            let is_plain = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
+            let name =
+                if is_plain && !options.contains_key("password") { quoted(name) } else { "(not shown)".to_owned() };
             let known = known().collect::<Vec<_>>().join(", ");
             return Err(malformed(&format!("the option {name} is unknown; the options are {known}")));
         }
@@ -209,7 +214,9 @@ mod tests {
 
         #[test]
         fn no_part_of_an_unescaped_password_is_shown(noise in "[/?@#&=:,%\\[\\]0-9]{0,4}") {
-            for url in [format!("//me:SECRET{noise}SECRET@db/app"), format!("//db/app?password=SECRET{noise}SECRET")] {
+            let mistyped = ["//db/app?password:SECRET", "//db?password%3DSECRET", "//db/app&password=SECRET"];
+            let unescaped = [format!("//me:SECRET{noise}SECRET@db/app"), format!("//db/app?password=SECRET{noise}SECRET")];
+            for url in mistyped.map(str::to_owned).into_iter().chain(unescaped) {
                 let shown = match Address::parse(&url, 7, &[]) {
                     Ok(address) => format!("{:?} {:?} {:?}", address.hosts, address.user, address.database),
                     Err(error) => error.to_string(),

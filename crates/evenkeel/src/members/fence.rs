@@ -11,7 +11,7 @@ use crate::env::Moment;
 use crate::error::{Error, Result};
 use crate::node::Shared;
 use crate::store::Store;
-use crate::version::Revision;
+use crate::version::{Id, Revision};
 
 /// Makes a write fail unless the [`Pin`](crate::Pin) or [`Claim`](crate::Claim) that it came from still stands.
 ///
@@ -40,7 +40,11 @@ impl Fence {
         self.0.tenure.deadline() == Moment::PAST
     }
 
-    pub(crate) fn condition(&self) -> Condition {
+    pub(crate) fn namespace(&self) -> Id {
+        self.0.shared.store.backend.namespace()
+    }
+
+    fn condition(&self) -> Condition {
         Condition::Member(self.0.tenure.id)
     }
 

@@ -18,6 +18,6 @@ pub(crate) use self::holds::Membership;
 pub use self::intent::Intent;
 pub(crate) use self::keeper::{Keeper, leave, reap};
 pub use self::pin::Pin;
-pub use self::roster::{Member, MemberPin, MemberWork};
+pub use self::roster::{Member, MemberFailure, MemberPin};
 pub use self::settle::{Blocker, BlockerReason, Settle};
 pub use self::verify::Verdict;

@@ -33,7 +33,7 @@ pub struct Member {
     /// Its oldest pin on each prefix, and its named followers.
     pub pins: Vec<MemberPin>,
     /// The keys that its reconcilers are failing on.
-    pub failing: Vec<MemberWork>,
+    pub failing: Vec<MemberFailure>,
     /// The names of its claims.
     pub claims: Vec<String>,
 }
@@ -53,7 +53,7 @@ pub struct MemberPin {
 /// A key that a [`Member`]'s reconciler is failing on.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct MemberWork {
+pub struct MemberFailure {
     /// The key.
     pub key: String,
     /// The last failure.
@@ -111,7 +111,9 @@ impl Store {
             return Ok(roster);
         }
         // The touches go first. A crash in between only repeats them, since the records are still there.
-        let intents: BTreeSet<&Target> = expired.iter().flat_map(|(_, report)| &report.intents).collect();
+        let touched = self.touched_for.lock().clone();
+        let untouched = expired.iter().filter(|(row, _)| !touched.contains(&(row.id, row.sequence)));
+        let intents: BTreeSet<&Target> = untouched.flat_map(|(_, report)| &report.intents).collect();
         for intents in Vec::from_iter(intents).chunks(Commit::MAX_OPERATIONS) {
             self.commit(intents.iter().fold(Commit::new(), |commit, target| target.touch(commit))).await?;
         }
@@ -119,7 +121,10 @@ impl Store {
         for expired in expired.chunks(REMOVED_AT_ONCE) {
             self.request(|| self.backend.remove(expired)).await?;
         }
-        self.roster().await
+        let roster = self.roster().await?;
+        let remains = |member: &(_, _)| roster.iter().any(|(row, _)| (row.id, row.sequence) == *member);
+        *self.touched_for.lock() = expired.into_iter().filter(remains).collect();
+        Ok(roster)
     }
 }
 
@@ -131,7 +136,7 @@ impl Member {
             follower: pin.follower,
         });
         let failing =
-            report.work.into_iter().filter_map(|work| Some(MemberWork { key: work.target.key, error: work.error? }));
+            report.work.into_iter().filter_map(|work| Some(MemberFailure { key: work.target.key, error: work.error? }));
         Self {
             id: format!("{:016x}", row.id),
             name: report.name,

@@ -16,6 +16,8 @@ use crate::version::{Id, Version};
 
 /// How often the roll is called again, in case a restore or a lost signal undid the last call.
 const ROLL_CALL_INTERVAL: Duration = Duration::from_secs(1);
+/// How far past its time-out a settle waits for the store to name the blockers.
+const LAST_ROUND: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// A wait until every server has a version. Await it, for that version.
@@ -111,7 +113,7 @@ impl Settle {
     }
 
     /// How long to wait: 30 s by default. The error is then [`Timeout`](ErrorKind::Timeout), and has the
-    /// [`blockers`](Error::blockers).
+    /// [`blockers`](Error::blockers). A slow store gets up to 2 s more to name them.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
@@ -119,6 +121,15 @@ impl Settle {
 
     async fn run(self) -> Result<Version> {
         check_prefix(&self.prefix)?;
+        let outcome = self.store.env.within(self.timeout.saturating_add(LAST_ROUND), self.wait()).await;
+        outcome.unwrap_or_else(|| {
+            let message =
+                format!("the store did not say within {:?} whom the settle waits for; check it", self.timeout);
+            Err(Error::new(ErrorKind::Timeout, message))
+        })
+    }
+
+    async fn wait(&self) -> Result<Version> {
         let env = &self.store.env;
         let started = env.now();
         let target = self.target().await?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use tokio::sync::Semaphore;
 
 use super::{PROGRESS_PREFIX, Progress, StagedWork, Step};
 use crate::backoff::Backoff;
@@ -15,11 +16,12 @@ use crate::node::Node;
 use crate::user_code;
 use crate::version::Version;
 
-/// The most changes that one node follows at once. The rest wait their turn.
+/// The most changes that one node drives at once, and the most that wait for a turn.
 const AT_ONCE: usize = 16;
+const WAITING: usize = 1000;
 
 pub(super) async fn run(node: Node, prefix: String, work: impl StagedWork) {
-    let (node, work) = (&node, &work);
+    let (node, work, turns) = (&node, &work, &Semaphore::new(AT_ONCE));
     let mut feed = node.changes(&prefix).stream();
     let (mut keys, mut running) = (BTreeSet::new(), FuturesUnordered::new());
     // Listing has a future of its own, so that a slow store does not hold up the changes that are running.
@@ -36,8 +38,8 @@ pub(super) async fn run(node: Node, prefix: String, work: impl StagedWork) {
                 is_list_stale = true;
             }
             Some(found) = listing.next() => for key in found {
-                if keys.len() < AT_ONCE && keys.insert(key.clone()) {
-                    running.push(Runner { node, work, key }.run());
+                if keys.len() < WAITING && keys.insert(key.clone()) {
+                    running.push(Runner { node, work, turns, key }.run());
                 }
             },
             changes = feed.next() => match changes {
@@ -50,7 +52,7 @@ pub(super) async fn run(node: Node, prefix: String, work: impl StagedWork) {
 
 async fn list(node: &Node, prefix: &str) -> Vec<String> {
     loop {
-        match node.store().list(prefix, None, 1000).await {
+        match node.store().list(prefix, None, WAITING).await {
             Ok(page) => {
                 return page.entries.iter().map(|entry| entry.key()[PROGRESS_PREFIX.len()..].to_owned()).collect();
             }
@@ -62,6 +64,7 @@ async fn list(node: &Node, prefix: &str) -> Vec<String> {
 struct Runner<'a, W> {
     node: &'a Node,
     work: &'a W,
+    turns: &'a Semaphore,
     key: String,
 }
 
@@ -69,30 +72,39 @@ impl<W: StagedWork> Runner<'_, W> {
     /// Returns the key once its change has ended, whoever drove it.
     async fn run(self) -> String {
         let shared = &self.node.shared;
-        while !matches!(self.node.store().staged(&self.key).await, Ok(None)) {
-            if let Ok(Some(claim)) = self.node.claim(&self.progress_key()).await {
-                tokio::select! {
-                    biased;
-                    () = claim.lost() => {}
-                    () = self.drive(&claim) => break,
-                }
-            }
+        while !self.take_turn().await {
             shared.env.sleep(shared.settings.poll / 2 + shared.env.jitter(shared.settings.poll / 2)).await;
         }
         self.key
     }
 
-    async fn drive(&self, claim: &Claim) {
+    /// Returns whether the change has ended.
+    async fn take_turn(&self) -> bool {
+        let _turn = self.turns.acquire().await;
+        if matches!(self.node.store().staged(&self.key).await, Ok(None)) {
+            return true;
+        }
+        let Ok(Some(claim)) = self.node.claim(&self.progress_key()).await else { return false };
+        tokio::select! {
+            biased;
+            () = claim.lost() => false,
+            has_ended = self.drive(&claim) => has_ended,
+        }
+    }
+
+    async fn drive(&self, claim: &Claim) -> bool {
         let env = &self.node.shared.env;
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
         loop {
             let stepped = match self.node.store().read_progress(&self.key).await {
-                Ok(None) => return,
+                Ok(None) => return true,
                 Ok(Some((progress, version))) => self.step(claim, progress, version).await,
                 Err(error) => Err(error),
             };
             match stepped {
                 Ok(()) => backoff.reset(),
+                // A change that keeps failing must not keep others from their turn.
+                Err(_) if self.turns.available_permits() == 0 => return false,
                 Err(error) => {
                     tracing::debug!(key = %quoted(&self.key), %error, "a step of a staged change failed; retrying");
                     env.sleep(backoff.next(env)).await;
@@ -144,11 +156,13 @@ impl<W: StagedWork> Runner<'_, W> {
         let key = self.progress_key();
         let mut feed = self.node.changes(&key).since(since).stream();
         while let Some(changes) = feed.next().await {
-            if changes.is_ok()
-                && let Ok(entry) = self.node.store().get(&key).await
-                && entry.is_none_or(|entry| entry.version() != since)
-            {
-                return;
+            // The news does not come twice, so a failed look is tried again.
+            while changes.is_ok() {
+                match self.node.store().get(&key).await {
+                    Ok(Some(entry)) if entry.version() == since => break,
+                    Ok(_) => return,
+                    Err(_) => self.node.shared.env.sleep(self.node.shared.settings.poll).await,
+                }
             }
         }
     }

@@ -9,15 +9,22 @@ use crate::commit::Commit;
 use crate::error::Result;
 use crate::key::MAX_KEY_BYTES;
 
+/// Past this many batches in one go, each becomes one touch of the prefix that its keys share. A pull waits for the
+/// inbox, and a bulk update recorded key by key could outlast the lease.
+const EXACT_BATCHES: usize = 10;
+
 impl Store {
     /// Takes in every visible row up to an id. There is no cursor, so a row that commits late is taken next time.
     pub(super) async fn take_in_inbox(&self, up_to: i64) -> Result<()> {
+        let mut batches = 0;
         loop {
             let rows = self.request(|| self.backend.inbox(up_to, Commit::MAX_OPERATIONS)).await?;
-            if rows.is_empty() {
-                return Ok(());
+            let mut touches: BTreeSet<_> = rows.iter().map(touch).collect();
+            let Some(shared) = touches.iter().map(|(_, key)| key.as_str()).reduce(common_prefix) else { return Ok(()) };
+            batches += 1;
+            if batches > EXACT_BATCHES && touches.len() > 1 {
+                touches = BTreeSet::from([(ChangeKind::TouchPrefix, shared.to_owned())]);
             }
-            let touches: BTreeSet<_> = rows.iter().map(touch).collect();
             let commit =
                 touches.into_iter().fold(Commit::new(), |commit, (kind, key)| commit.op(kind, key, Vec::new()));
             let mut write = self.prepare(commit);
@@ -40,4 +47,8 @@ fn touch(row: &InboxRow) -> (ChangeKind, String) {
     let valid = &text[..text.floor_char_boundary(MAX_KEY_BYTES)];
     let is_key = !row.is_prefix && !valid.is_empty() && valid.len() == bytes.len();
     (if is_key { ChangeKind::Touch } else { ChangeKind::TouchPrefix }, valid.to_owned())
+}
+
+fn common_prefix<'a>(a: &'a str, b: &'a str) -> &'a str {
+    &a[..a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())]
 }

@@ -6,11 +6,13 @@ mod inbox;
 mod read;
 mod write;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub(crate) use self::announcer::Announcer;
@@ -19,6 +21,7 @@ pub use self::read::Page;
 use crate::backend::{Backend, Hints};
 use crate::env::Env;
 use crate::error::{Detail, Error, ErrorKind, Result};
+use crate::version::Id;
 
 /// How many of users' requests run at once, and so how many connections they take. The rest wait their turn.
 const USER_REQUESTS: usize = 8;
@@ -43,6 +46,8 @@ pub struct Store {
     pub(crate) env: Env,
     pub(crate) announcer: Option<Arc<Announcer>>,
     pub(crate) scheme: &'static str,
+    /// The expired members, by id and sequence, whose intents have been touched and whose removal is held up.
+    pub(crate) touched_for: Arc<Mutex<BTreeSet<(Id, i64)>>>,
     namespace: Arc<str>,
     /// `None` for a node's own requests, which never wait behind users'.
     turns: Option<Arc<Semaphore>>,
@@ -84,7 +89,8 @@ impl Store {
 
     pub(crate) fn new(backend: Arc<dyn Backend>, env: Env, scheme: &'static str, namespace: &str) -> Self {
         let turns = Some(Arc::new(Semaphore::new(USER_REQUESTS)));
-        Self { backend, env, announcer: None, scheme, namespace: namespace.into(), turns }.with_own_hints(true)
+        Self { backend, env, announcer: None, touched_for: Arc::default(), scheme, namespace: namespace.into(), turns }
+            .with_own_hints(true)
     }
 
     /// A handle on the same connections that paces its hints apart from this one, or sends none.

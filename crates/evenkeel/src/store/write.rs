@@ -11,7 +11,7 @@ use crate::backoff::Backoff;
 use crate::change::ChangeKind;
 use crate::commit::{Commit, Condition};
 use crate::error::{Detail, Error, ErrorKind, Result};
-use crate::members::withdraw_while_fenced;
+use crate::members::{Fence, withdraw_while_fenced};
 use crate::version::{Id, Version};
 
 /// How long a commit is tried again. With the longest attempt, it stays well inside `RESEND_MEMORY`.
@@ -42,8 +42,16 @@ impl Store {
     pub(crate) async fn commit_unannounced(&self, mut commit: Commit) -> Result<Version> {
         commit.check()?;
         let fences = std::mem::take(&mut commit.fences);
-        if let Some(void) = fences.iter().find(|fence| fence.is_void()) {
-            return Err(void.condition().conflict());
+        if fences.iter().any(|fence| fence.namespace() != self.backend.namespace()) {
+            return Err(Error::invalid("the fence is from another namespace; pin or claim in the one that is written"));
+        }
+        if fences.iter().any(Fence::is_void) {
+            let nobody = Condition::Member(0);
+            if commit.idempotency_key.is_none() {
+                return Err(nobody.conflict());
+            }
+            // It must not apply now, but it may have applied before, which only the store can say.
+            commit.conditions.push(nobody);
         }
         let mut versions = commit.conditions.iter().filter_map(Condition::version);
         if let Some(foreign) = versions.find(|version| version.namespace != self.backend.namespace()) {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use evenkeel::ErrorKind::Invalid;
-use evenkeel::{Freshness, Node, Store};
-use evenkeel_lab::{Kind, Sql, eventually, on_stores};
+use evenkeel::lab::{Backend, InboxRow, Pull};
+use evenkeel::{Change, Freshness, Node, Store};
+use evenkeel_lab::{Kind, Paused, Sql, eventually, on_stores};
 use futures_util::future::try_join_all;
 
 use super::{NOTHING, Scene, written};
@@ -115,4 +116,20 @@ async fn write_at_random(url: &str, kind: Kind, writer: u64) -> Result<Vec<Strin
         committed.extend(commits.then(|| format!("t/{id}")));
     }
     Ok(committed)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_backlog_widens_and_still_covers_every_key() -> Result<()> {
+    let paused = Paused::new(1);
+    let (store, key) = (paused.store(), |id: i64| format!("tables/é{id:05}"));
+    let before = store.head().await?;
+    for id in 0..15_000 {
+        paused.memory.add_to_inbox(InboxRow { id, touched: Some(key(id).into()), is_prefix: false });
+    }
+    store.head().await?;
+    let pulled = paused.memory.pull(&Pull { since: Some(before), ..Pull::about(Vec::new()) }).await?;
+    let wide: Vec<_> = pulled.changes.iter().filter(|change| change.kind().is_prefix()).map(Change::key).collect();
+    assert_eq!(wide, ["tables/é10", "tables/é11", "tables/é12", "tables/é13", "tables/é14"]);
+    assert_eq!((pulled.changes.len(), pulled.head.inbox), (10_005, None));
+    Ok(())
 }

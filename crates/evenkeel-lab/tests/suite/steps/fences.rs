@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use evenkeel::ErrorKind::{Conflict, Unavailable};
+use evenkeel::ErrorKind::{Conflict, Invalid, Timeout, Unavailable};
 use evenkeel::lab::{self, Outcome};
 use evenkeel::{BlockerReason, Node, Store};
 use evenkeel_lab::{Kind, Paused, Proxy, eventually, on_stores};
@@ -15,6 +15,21 @@ use crate::faulty::Faulty;
 use crate::support::{fails, open, put};
 
 on_stores! { all:
+    async fn a_named_commit_that_applied_is_replayed_though_its_fence_is_lost_since(kind: Kind) -> Result<()> {
+        let (_database, store) = open(kind).await?;
+        let node = Node::builder(store.clone()).name("b").lease(SHORT_LEASE * 2).start().await?;
+        let pin = node.pin("")?;
+        let named = |name: &str| put("k", "v").if_fence(pin.fence()).idempotency_key(name);
+        let version = store.commit(named("first")).await?;
+        store.evict("b").await?;
+        eventually("a new tenure", async || !pin.is_valid() && node.pin("").is_ok()).await?;
+        assert_eq!(store.commit(named("first")).await?, version);
+        fails(store.commit(named("second")).await, Conflict, "fence");
+        let (_other_database, other) = open(kind).await?;
+        fails(other.commit(put("k", "v").if_fence(node.pin("")?.fence())).await, Invalid, "another namespace");
+        Ok(())
+    }
+
     async fn the_store_refuses_a_fenced_commit_once_its_member_has_expired(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         let (link, node) = mortal(&store, "b").await?;
@@ -117,5 +132,32 @@ async fn a_fenced_commit_that_was_abandoned_cannot_land_after_a_settle() -> Resu
         let delayed = link.delayed.lock().take().expect("the commit was sent");
         assert!(!matches!(lab::backend(&store).commit(&delayed).await?, Outcome::Applied(_)));
     }
+    Ok(())
+}
+
+on_stores! { [postgres, mysql]:
+    async fn the_intents_of_a_member_that_cannot_be_removed_are_touched_once(kind: Kind) -> Result<()> {
+        let (database, store) = open(kind).await?;
+        let node = Node::builder(store.clone()).lease(SHORT_LEASE * 2).start().await?;
+        let (pin, _intent) = (node.pin("")?, node.intent("k").await?);
+        let mut client = database.sql().await?;
+        client.execute(&format!("BEGIN; {}", pin.fence().sql()?)).await?;
+        node.shutdown().await;
+        let version = store.commit(put("a", "1")).await?;
+        for _ in 0..3 {
+            blocked_by(|| store.settle(version), |blocker| blocker.reason == BlockerReason::Fenced).await?;
+        }
+        assert_eq!(store.head().await?.revision(), version.revision() + 1);
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_settle_on_a_silent_store_ends_as_a_timeout() -> Result<()> {
+    let (database, _) = open(Kind::Postgres).await?;
+    let proxy = Proxy::start(database.address()).await?;
+    let store = Store::open(&database.url_via(&[proxy.address()])).await?;
+    proxy.swallow();
+    fails(store.settle(None).timeout(Duration::from_millis(100)).await, Timeout, "the store did not say");
     Ok(())
 }

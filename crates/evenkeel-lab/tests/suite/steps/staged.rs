@@ -168,3 +168,22 @@ async fn a_change_that_cannot_begin_writes_nothing() -> Result<()> {
     assert_eq!(store.head().await?, head);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn changes_that_keep_failing_do_not_starve_a_later_one() -> Result<()> {
+    struct FailsOnBad;
+    impl StagedWork for FailsOnBad {
+        async fn run(&self, step: &Step) -> Result<Commit, BoxError> {
+            if step.key().starts_with("bad") { Err("no".into()) } else { Ok(Commit::new()) }
+        }
+    }
+    let store = Paused::new(1).store();
+    for key in (0..20).map(|n| format!("bad{n}")).chain(["good".to_owned()]) {
+        store.stage(&key, ["", "done"]).await?;
+    }
+    let node = Node::builder(store.clone()).start().await?;
+    node.run_staged("", FailsOnBad)?;
+    tokio::time::timeout(Duration::from_secs(60), node.staged_finished("good")).await??;
+    assert_eq!(text(store.get("good").await?.as_ref()), Some("done"));
+    Ok(())
+}

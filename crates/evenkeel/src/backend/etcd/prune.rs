@@ -39,7 +39,7 @@ pub(super) async fn prune(layout: &Layout, session: &Session, older_than: Durati
     Ok(Pruned::new(floor - old_floor, 0, records.len() as i64))
 }
 
-/// A batch of commit records, up to the first that is younger than `age`.
+/// A batch of commit records, up to the last that is as old as `age`: a stamp from the future must not stop pruning.
 async fn oldest(session: &Session, keys: std::ops::Range<Key>, age: Duration) -> Result<Vec<(Revision, CommitRecord)>> {
     let mut records = Vec::new();
     if keys.is_empty() {
@@ -48,11 +48,9 @@ async fn oldest(session: &Session, keys: std::ops::Range<Key>, age: Duration) ->
     let mut reply = session.txn(PATIENCE, Txn::of(vec![Read::first(PRUNE_BATCH, keys).into()])).await?;
     let now = wall_clock();
     for pair in reply.found()?.pairs {
-        let record = CommitRecord::decode(&pair.value)?;
-        if now.saturating_sub(record.at).max(0) < milliseconds(age) {
-            break;
-        }
-        records.push((row_number(&pair)?, record));
+        records.push((row_number(&pair)?, CommitRecord::decode(&pair.value)?));
     }
+    let is_old = |(_, record): &(_, CommitRecord)| now.saturating_sub(record.at).max(0) >= milliseconds(age);
+    records.truncate(records.iter().rposition(is_old).map_or(0, |last| last + 1));
     Ok(records)
 }
