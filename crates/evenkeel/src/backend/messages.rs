@@ -161,7 +161,7 @@ pub struct InboxRow {
 pub enum Hints {
     /// Writers send them, and subscribers hear them.
     Sent,
-    /// Subscribers notice commits by themselves, so nothing is sent or probed. Each gets one signal at once.
+    /// Subscribers notice commits by themselves, so nothing is sent. Each gets one probe, once it can read the store.
     Observed,
     None,
 }

@@ -50,8 +50,7 @@ impl Subscription {
     async fn listen(&mut self) -> Result<Infallible> {
         let mut signals = self.shared.own_store.backend.subscribe(self.id).await?;
         if self.shared.settings.hints == Hints::Observed {
-            // Its first signal comes at once, and shows that it can read the store.
-            signals.next().await.transpose()?;
+            self.hear_until_probe(&mut signals).await?;
         }
         if !self.probe(&mut signals).await? {
             self.is_deaf = true;

@@ -125,9 +125,9 @@ impl Backend for Sqlite {
         Ok(())
     }
 
-    async fn subscribe(&self, _: Id) -> Result<BoxStream<'static, Result<Signal>>> {
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
         let open = Arc::new(self.pool.connector.connect().await?);
-        let watch = Watch { pool: self.pool.clone(), open, namespace: self.namespace, seen: None };
+        let watch = Watch { pool: self.pool.clone(), open, namespace: self.namespace, subscriber, seen: None };
         Ok(stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed())
     }
 
@@ -166,6 +166,7 @@ struct Watch {
     pool: Arc<Pool<DatabaseFile>>,
     open: Arc<OpenFile>,
     namespace: Id,
+    subscriber: Id,
     seen: Option<(i64, Head)>,
 }
 
@@ -185,7 +186,7 @@ impl Watch {
             };
             let (_, head) = *self.seen.insert(blocking(&self.pool, self.open.clone(), look).await?);
             match before {
-                None => return Ok(Signal::Vague),
+                None => return Ok(Signal::Probe(self.subscriber)),
                 Some((_, old)) if head.roll_call != old.roll_call => return Ok(Signal::RollCall),
                 Some((_, old)) if head.inbox > old.inbox => return Ok(Signal::Vague),
                 Some((_, old)) if head.version.revision > old.version.revision => {
