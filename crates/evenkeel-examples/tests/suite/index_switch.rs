@@ -175,6 +175,7 @@ async fn the_index_equals_the_table_through_twenty_switches_with_kills_and_freez
                 Some(runner) => {
                     cluster.servers[runner].freeze().await?;
                     frozen.push(runner);
+                    frozen.dedup();
                     runners_frozen += 1;
                 }
                 None => {}
