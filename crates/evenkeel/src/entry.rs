@@ -84,11 +84,13 @@ impl Entry {
     }
 }
 
+/// In this order, so that what a lookup needs lies next to the key, mostly in one cache line.
+#[repr(C)]
 struct Header {
-    key_length: usize,
     version: Version,
     created: (Revision, Id),
     decoded: OnceLock<Box<Decoded>>,
+    key_length: usize,
 }
 
 /// A list with one link for each type that the value has been read as: nearly always one.

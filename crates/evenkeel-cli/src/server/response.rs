@@ -1,5 +1,7 @@
 //! The headers that answers and failures carry.
 
+use std::fmt::{self, Write};
+
 use axum::Json;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderName, HeaderValue, StatusCode};
@@ -16,14 +18,14 @@ const NO_CACHE: HeaderValue = HeaderValue::from_static("no-cache");
 
 /// Marks an answer as true of the namespace at `version`. A cache on the way must ask again before it reuses it.
 pub fn at_version(version: Version, answer: impl IntoResponse) -> Response {
-    let mut response = with_header(answer, headers::VERSION, version.to_string());
+    let mut response = with_header(answer, headers::VERSION, format_args!("{version}"));
     response.headers_mut().insert(CACHE_CONTROL, NO_CACHE);
     response
 }
 
 /// Gives an answer the version of its entry as the entity tag.
 pub fn tagged(version: Version, answer: impl IntoResponse) -> Response {
-    with_header(answer, ETAG, format!("\"{version}\""))
+    with_header(answer, ETAG, format_args!("\"{version}\""))
 }
 
 /// JSON that may be large, with items of these sizes. Its memory counts against a bound until the client has read it.
@@ -62,6 +64,9 @@ impl IntoResponse for Problem {
     }
 }
 
-fn with_header(answer: impl IntoResponse, name: HeaderName, value: String) -> Response {
-    ([(name, value)], answer).into_response()
+fn with_header(answer: impl IntoResponse, name: HeaderName, value: fmt::Arguments) -> Response {
+    // Sized at once: `format!` would grow its string three times for one version.
+    let mut text = String::with_capacity(64);
+    let _ = text.write_fmt(value);
+    ([(name, text)], answer).into_response()
 }

@@ -55,7 +55,13 @@ impl Cluster {
     pub(super) async fn start(kind: Kind, binary: PathBuf) -> Result<Self> {
         // A database that is restarted every few seconds must reclaim space more often than it does by default.
         let housekeeping: &[&str] = match kind {
-            Kind::Postgres => &["--autovacuum=on", "--autovacuum_naptime=2", "--autovacuum_vacuum_scale_factor=0.01"],
+            // A connection that was silenced during its handshake holds up a shutdown until it times out.
+            Kind::Postgres => &[
+                "--authentication_timeout=3",
+                "--autovacuum=on",
+                "--autovacuum_naptime=2",
+                "--autovacuum_vacuum_scale_factor=0.01",
+            ],
             Kind::Etcd => &["--auto-compaction-mode=periodic", "--auto-compaction-retention=5s"],
             _ => &[],
         };

@@ -8,13 +8,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use foldhash::fast::FixedState;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache as Table;
 use quick_cache::{Lifecycle, Options, OptionsBuilder, UnitWeighter};
+use thread_local::ThreadLocal;
 use tokio::sync::oneshot;
 
 use super::CacheStats;
@@ -249,9 +250,9 @@ impl<K, V> Clone for Evictions<K, V> {
     }
 }
 
-/// A count that threads raise without sharing a cache line.
+/// A count that each thread raises in a place of its own, with no atomic write and no shared cache line.
 #[derive(Default)]
-struct StripedCount([Stripe; 16]);
+struct StripedCount(ThreadLocal<Stripe>);
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -260,9 +261,8 @@ struct Stripe(AtomicU64);
 impl StripedCount {
     #[inline]
     fn increment(&self) {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
-        self.0[THREAD.with(|thread| *thread) % self.0.len()].0.fetch_add(1, Ordering::Relaxed);
+        let Stripe(own) = self.0.get_or_default();
+        own.store(own.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 
     fn sum(&self) -> u64 {

@@ -166,7 +166,11 @@ impl<'a> Round<'a> {
         let load = shared.own_store.scan_all(ranges, |batch| {
             for entry in batch {
                 // An unchanged entry keeps its decoded value.
-                let kept = old.mirror.get(entry.key()).filter(|kept| kept.version() == entry.version());
+                let kept = self
+                    .pull
+                    .since
+                    .and_then(|_| old.mirror.get(entry.key()))
+                    .filter(|kept| kept.version() == entry.version());
                 loading.add(kept.cloned().unwrap_or(entry));
             }
             true

@@ -25,28 +25,39 @@ pub(super) struct HashIndex {
     len: usize,
 }
 
-impl HashIndex {
-    /// Builds the table at its final size. No two entries may have one key.
-    pub(super) fn of<'a>(entries: impl Iterator<Item = &'a Entry>, room: usize) -> Self {
-        let hasher = RandomState::default();
+/// Entries that were hashed as they came, while their keys were still in the processor's cache.
+#[derive(Default)]
+pub(super) struct Hashed {
+    hasher: RandomState,
+    entries: Vec<(u64, Entry)>,
+}
+
+impl Hashed {
+    /// No two entries may have one key.
+    pub(super) fn add(&mut self, entry: Entry) {
+        self.entries.push((hash(&self.hasher, entry.key_bytes()), entry));
+    }
+
+    /// Builds the table with room for this many entries.
+    pub(super) fn into_index(self, room: usize) -> HashIndex {
+        let (hasher, len) = (self.hasher, self.entries.len());
         let shards = room.div_ceil(SHARD_ENTRIES).next_power_of_two().max(SHARDS_PER_GROUP);
         let mut tables: Vec<_> = (0..shards).map(|_| HashTable::with_capacity(room / shards * 5 / 4)).collect();
-        let mut len = 0;
-        for entry in entries {
-            let hash = hash(&hasher, entry.key_bytes());
-            tables[shard(hash) % shards].insert_unique(hash, entry.clone(), rehash(&hasher));
-            len += 1;
+        for (hash, entry) in self.entries {
+            tables[shard(hash) % shards].insert_unique(hash, entry, rehash(&hasher));
         }
         let group =
             |tables: &mut [_]| Arc::new(std::array::from_fn(|index| Arc::new(std::mem::take(&mut tables[index]))));
-        Self { hasher, groups: tables.chunks_mut(SHARDS_PER_GROUP).map(group).collect(), len }
+        HashIndex { hasher, groups: tables.chunks_mut(SHARDS_PER_GROUP).map(group).collect(), len }
     }
+}
 
+impl HashIndex {
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, key: &[u8]) -> Option<&Entry> {
         let hash = hash(&self.hasher, key);
         let (group, shard) = self.locate(hash);
@@ -56,7 +67,9 @@ impl HashIndex {
     pub(super) fn insert(&mut self, entry: Entry) {
         if self.len >= self.groups.len() * SHARDS_PER_GROUP * SHARD_ENTRIES {
             let entries = self.groups.iter().flat_map(|group| group.iter()).flat_map(|shard| shard.iter());
-            *self = Self::of(entries, self.len * 4);
+            let mut hashed = Hashed::default();
+            entries.for_each(|entry| hashed.add(entry.clone()));
+            *self = hashed.into_index(self.len * 4);
         }
         self.remove(entry.key_bytes());
         let (hasher, hash) = (self.hasher.clone(), hash(&self.hasher, entry.key_bytes()));
@@ -88,7 +101,7 @@ impl HashIndex {
 
 impl Default for HashIndex {
     fn default() -> Self {
-        Self::of(std::iter::empty(), 0)
+        Hashed::default().into_index(0)
     }
 }
 

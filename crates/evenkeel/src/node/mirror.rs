@@ -1,12 +1,7 @@
 //! A node's copy of the entries. Cloning it is cheap, and a change copies only the path to its key.
 
-use std::borrow::Borrow;
-use std::cmp::Ordering;
-use std::ops::Bound;
-
-use imbl::OrdSet;
-
-use super::hash_index::HashIndex;
+use super::hash_index::{HashIndex, Hashed};
+use super::ordered_index::OrderedIndex;
 use crate::change::{Change, ChangeKind};
 use crate::entry::Entry;
 use crate::key::KeyRange;
@@ -14,7 +9,7 @@ use crate::key::KeyRange;
 #[derive(Clone, Default)]
 pub(crate) struct Mirror {
     by_hash: HashIndex,
-    in_order: OrdSet<ByKey>,
+    in_order: OrderedIndex,
 }
 
 impl Mirror {
@@ -24,8 +19,7 @@ impl Mirror {
     }
 
     pub(crate) fn range(&self, range: KeyRange) -> impl Iterator<Item = &Entry> + use<'_> {
-        let bounds = (Bound::Included(&range.start[..]), Bound::Excluded(&range.end[..]));
-        self.in_order.range::<_, [u8]>(bounds).map(|entry| &entry.0)
+        self.in_order.range(range)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -44,8 +38,7 @@ impl Mirror {
             }
         }
         for entry in entries {
-            self.in_order.remove(entry.key_bytes());
-            self.in_order.insert(ByKey(entry.clone()));
+            self.in_order.insert(entry.clone());
             self.by_hash.insert(entry);
         }
     }
@@ -58,46 +51,20 @@ impl Mirror {
     }
 }
 
-/// A mirror that is being loaded. Its hash table is built once, at the end, when its size is known.
+/// A mirror that is being loaded, in key order. Its indexes are built once, at the end, when their size is known.
 #[derive(Default)]
-pub(crate) struct Loading(OrdSet<ByKey>);
+pub(crate) struct Loading {
+    hashed: Hashed,
+    in_order: Vec<Entry>,
+}
 
 impl Loading {
     pub(crate) fn add(&mut self, entry: Entry) {
-        self.0.insert(ByKey(entry));
+        self.hashed.add(entry.clone());
+        self.in_order.push(entry);
     }
 
     pub(crate) fn finish(self) -> Mirror {
-        Mirror { by_hash: HashIndex::of(self.0.iter().map(|entry| &entry.0), self.0.len()), in_order: self.0 }
+        Mirror { by_hash: self.hashed.into_index(self.in_order.len()), in_order: OrderedIndex::of(self.in_order) }
     }
 }
-
-#[derive(Clone)]
-struct ByKey(Entry);
-
-impl Borrow<[u8]> for ByKey {
-    #[inline]
-    fn borrow(&self) -> &[u8] {
-        self.0.key_bytes()
-    }
-}
-
-impl Ord for ByKey {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.key_bytes().cmp(other.0.key_bytes())
-    }
-}
-
-impl PartialOrd for ByKey {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for ByKey {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for ByKey {}

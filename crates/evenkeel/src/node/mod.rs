@@ -7,6 +7,7 @@ mod gauges;
 mod hash_index;
 mod log;
 mod mirror;
+mod ordered_index;
 mod pruner;
 mod published;
 mod schedule;
@@ -53,7 +54,7 @@ impl Node {
     ///
     /// It fails as [`Stale`](crate::ErrorKind::Stale) if the node has not heard from the store for that long, even if
     /// the process was frozen and has only just been woken.
-    #[inline]
+    #[inline(always)]
     pub fn snapshot(&self) -> Result<Snapshot> {
         let now = self.shared.env.roughly_now();
         let view = self.shared.view.lend();

@@ -145,7 +145,9 @@ pub(super) fn error(cause: tokio_postgres::Error) -> Error {
         return lost(message);
     }
     match refusal.code().code() {
-        "40001" | "40P01" | "55P03" => busy(format!("another transaction is in the way ({message}); try again")),
+        "23505" | "40001" | "40P01" | "55P03" => {
+            busy(format!("another transaction is in the way ({message}); try again"))
+        }
         "42501" => Error::incompatible(format!(
             "{message}; have the database's owner run the statements from `evenkeel init --print-sql`"
         )),

@@ -95,52 +95,69 @@ SET lock_timeout = '2s' SET enable_seqscan = off SET enable_bitmapscan = off SET
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     head record;
+    new_revision bigint;
     holds boolean;
     k bytea;
     since bigint;
 BEGIN
-    -- Each later statement takes its snapshot after this lock, and so sees the commit before this one.
-    SELECT name, revision + 1 AS next, floor, (SELECT max(format) FROM evenkeel_format) AS format INTO head
-    FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
-    IF NOT FOUND THEN outcome := 'gone'; RETURN; END IF;
-    IF head.format <> client_format THEN outcome := 'format'; a := head.format; RETURN; END IF;
-
     new_request := int8send(ns) || new_request;
-    SELECT 'replayed', revision, commit_id, fingerprint INTO outcome, a, b, c
-    FROM evenkeel_commits WHERE request = new_request;
-    IF FOUND THEN RETURN; END IF;
+    -- With nothing to judge, the first try moves the head at once. If the same request is being applied just then, the
+    -- unique index fails this one, and the client sends it again.
+    FOR is_judged IN (cardinality(if_kinds) + cardinality(inbox_ids) > 0)::int .. 1 LOOP
+        IF is_judged = 1 THEN
+            -- Each later statement takes its snapshot after this lock, and so sees the commit before this one.
+            SELECT name, floor, (SELECT max(format) FROM evenkeel_format) AS format INTO head
+            FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
+            IF NOT FOUND THEN outcome := 'gone'; RETURN; END IF;
+            IF head.format <> client_format THEN outcome := 'format'; a := head.format; RETURN; END IF;
 
-    FOR i IN 1 .. cardinality(if_kinds) LOOP
-        k := if_keys[i];
-        since := if_revisions[i];
-        IF if_kinds[i] = 'member' THEN
-            holds := evenkeel_hold(if_ids[i]);
-        ELSIF if_kinds[i] = 'unchanged' THEN
-            holds := since >= head.floor
-                AND EXISTS (SELECT FROM evenkeel_commits
-                    WHERE namespace_id = ns AND revision = since AND commit_id = if_ids[i])
-                AND NOT EXISTS (SELECT FROM evenkeel_entries
-                    WHERE namespace_id = ns AND revision > since AND substr(key, 1, length(k)) = k)
-                AND NOT EXISTS (SELECT FROM evenkeel_marks
-                    WHERE namespace_id = ns AND revision > since AND (substr(key, 1, length(k)) = k
-                        OR kind LIKE '%prefix' AND substr(k, 1, length(key)) = key));
-        ELSE
-            SELECT revision = since AND commit_id = if_ids[i] INTO holds
-            FROM evenkeel_entries WHERE namespace_id = ns AND key = k ORDER BY key;
-            holds := CASE if_kinds[i] WHEN 'absent' THEN NOT FOUND WHEN 'present' THEN FOUND ELSE FOUND AND holds END;
+            SELECT 'replayed', revision, commit_id, fingerprint INTO outcome, a, b, c
+            FROM evenkeel_commits WHERE request = new_request;
+            IF FOUND THEN RETURN; END IF;
+
+            FOR i IN 1 .. cardinality(if_kinds) LOOP
+                k := if_keys[i];
+                since := if_revisions[i];
+                IF if_kinds[i] = 'member' THEN
+                    holds := evenkeel_hold(if_ids[i]);
+                ELSIF if_kinds[i] = 'unchanged' THEN
+                    holds := since >= head.floor
+                        AND EXISTS (SELECT FROM evenkeel_commits
+                            WHERE namespace_id = ns AND revision = since AND commit_id = if_ids[i])
+                        AND NOT EXISTS (SELECT FROM evenkeel_entries
+                            WHERE namespace_id = ns AND revision > since AND substr(key, 1, length(k)) = k)
+                        AND NOT EXISTS (SELECT FROM evenkeel_marks
+                            WHERE namespace_id = ns AND revision > since AND (substr(key, 1, length(k)) = k
+                                OR kind LIKE '%prefix' AND substr(k, 1, length(key)) = key));
+                ELSE
+                    SELECT revision = since AND commit_id = if_ids[i] INTO holds
+                    FROM evenkeel_entries WHERE namespace_id = ns AND key = k ORDER BY key;
+                    holds := CASE if_kinds[i] WHEN 'absent' THEN NOT FOUND WHEN 'present' THEN FOUND ELSE FOUND AND holds END;
+                END IF;
+                IF NOT holds THEN outcome := 'refused'; a := i - 1; RETURN; END IF;
+            END LOOP;
+
+            IF cardinality(inbox_ids) > 0 THEN
+                DELETE FROM evenkeel_inbox WHERE namespace = head.name AND id = ANY (inbox_ids);
+                IF NOT FOUND THEN outcome := 'taken'; RETURN; END IF;
+            END IF;
         END IF;
-        IF NOT holds THEN outcome := 'refused'; a := i - 1; RETURN; END IF;
-    END LOOP;
 
-    IF cardinality(inbox_ids) > 0 THEN
-        DELETE FROM evenkeel_inbox WHERE namespace = head.name AND id = ANY (inbox_ids);
-        IF NOT FOUND THEN outcome := 'taken'; RETURN; END IF;
-    END IF;
+        WITH moved AS (
+            UPDATE evenkeel_namespaces SET revision = revision + 1, commit_id = new_commit
+            WHERE id = ns AND (SELECT max(format) FROM evenkeel_format) = client_format
+                AND NOT EXISTS (SELECT FROM evenkeel_commits WHERE request = new_request)
+            RETURNING revision)
+        INSERT INTO evenkeel_commits SELECT ns, revision, new_commit, new_fingerprint, clock_timestamp(), new_request
+        FROM moved RETURNING revision INTO new_revision;
+        EXIT WHEN FOUND;
+    END LOOP;
+    IF new_revision IS NULL THEN RAISE serialization_failure; END IF;
 
     FOR i IN 1 .. cardinality(op_kinds) LOOP
         k := op_keys[i];
         IF op_kinds[i] = 'put' THEN
-            INSERT INTO evenkeel_entries VALUES (ns, head.next, new_commit, head.next, new_commit, k, op_values[i])
+            INSERT INTO evenkeel_entries VALUES (ns, new_revision, new_commit, new_revision, new_commit, k, op_values[i])
             ON CONFLICT (namespace_id, key) DO UPDATE
             SET revision = excluded.revision, commit_id = excluded.commit_id, value = excluded.value;
             CONTINUE;
@@ -149,14 +166,12 @@ BEGIN
         ELSIF op_kinds[i] = 'delete_prefix' THEN
             DELETE FROM evenkeel_entries WHERE namespace_id = ns AND key >= k AND key < k || decode('ff', 'hex');
         END IF;
-        INSERT INTO evenkeel_marks VALUES (ns, head.next, op_kinds[i], k)
+        INSERT INTO evenkeel_marks VALUES (ns, new_revision, op_kinds[i], k)
         ON CONFLICT (key, kind, namespace_id) DO UPDATE SET revision = excluded.revision;
     END LOOP;
 
-    INSERT INTO evenkeel_commits VALUES (ns, head.next, new_commit, new_fingerprint, clock_timestamp(), new_request);
-    UPDATE evenkeel_namespaces SET revision = head.next, commit_id = new_commit WHERE id = ns;
     outcome := 'applied';
-    a := head.next;
+    a := new_revision;
     b := new_commit;
 END $$;
 
