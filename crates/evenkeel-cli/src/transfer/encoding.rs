@@ -4,11 +4,13 @@ use std::io::{self, BufReader, Read};
 
 pub type Utf8 = Box<dyn Iterator<Item = io::Result<u8>>>;
 
+type ByteOrder = fn([u8; 2]) -> u16;
+
 /// JSON begins with ASCII, so UTF-16 shows itself by a zero byte even with no byte-order mark.
 pub fn decode(mut input: impl Read + 'static) -> io::Result<Utf8> {
     let mut start = Vec::new();
     input.by_ref().take(4).read_to_end(&mut start)?;
-    let (mark, unit): (_, Option<fn([u8; 2]) -> u16>) = match start[..] {
+    let (mark, unit): (_, Option<ByteOrder>) = match start[..] {
         [0xFF, 0xFE, 0, 0] | [0, 0, ..] | [_, 0, 0, 0] => return Err(invalid("this is UTF-32; save it as UTF-8")),
         [0xEF, 0xBB, 0xBF, ..] => (3, None),
         [0xFF, 0xFE, ..] => (2, Some(u16::from_le_bytes)),
@@ -26,7 +28,7 @@ pub fn decode(mut input: impl Read + 'static) -> io::Result<Utf8> {
 
 fn from_utf16(
     mut bytes: impl Iterator<Item = io::Result<u8>>,
-    unit: fn([u8; 2]) -> u16,
+    unit: ByteOrder,
 ) -> impl Iterator<Item = io::Result<u8>> {
     let broken = || invalid("the UTF-16 is broken; save the file again, as UTF-8");
     let mut next_unit = move || -> io::Result<Option<u16>> {
