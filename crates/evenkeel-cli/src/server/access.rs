@@ -20,7 +20,7 @@ pub enum Access {
     Tokens { write: Option<Token>, read: Option<Token> },
     /// Any program on this machine, but no web page from another site.
     Loopback,
-    /// Any program that can connect, but no web page from another site.
+    /// Any program that can connect, under any name. So a site that points its own name here gets in too.
     Anonymous,
 }
 
@@ -50,9 +50,11 @@ impl Token {
 
 impl Access {
     pub(super) fn check(&self, request: &Request) -> Result<()> {
-        if is_open(request.uri().path()) {
-            return Ok(());
-        }
+        if is_open(request.uri().path()) { Ok(()) } else { self.check_caller(request) }
+    }
+
+    /// The same, as if no route were open.
+    pub(super) fn check_caller(&self, request: &Request) -> Result<()> {
         match self {
             Self::Tokens { write, read } => {
                 let given = bearer(request.headers()).map(Token::of);

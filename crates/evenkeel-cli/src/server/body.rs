@@ -29,7 +29,10 @@ pub async fn json<T: DeserializeOwned>(app: &App, body: Body) -> Result<(T, Shar
     })?;
     match aside_if_heavy(bytes.len(), || serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })) {
         Ok(request) => Ok((request, share)),
-        Err(cause) => Err(Problem::invalid(format!("the body is not the JSON that this route takes: {cause}"))),
+        Err(cause) => Err(Problem::invalid(format!(
+            "the body is not the JSON that this route takes: {:.1000}",
+            cause.to_string()
+        ))),
     }
 }
 

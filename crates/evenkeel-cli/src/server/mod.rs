@@ -77,7 +77,8 @@ type Result<T, E = crate::wire::Problem> = std::result::Result<T, E>;
 async fn admit(State(app): AppState, request: Request, next: Next) -> Response {
     let response = match app.access.check(&request) {
         Ok(()) => next.run(request).await,
-        Err(problem) => problem.into_response(),
+        // A caller who may do nothing must not keep one of the connections.
+        Err(problem) => closing(problem),
     };
     match response.status().as_u16() {
         ..400 => metrics::counter!("evenkeel_server_responses_total", "class" => "ok"),
@@ -90,10 +91,12 @@ async fn admit(State(app): AppState, request: Request, next: Next) -> Response {
 
 /// For a connection past the bound. It still answers `/livez`, so that overload does not get the process killed.
 async fn refuse(State(limit): State<usize>, request: Request, next: Next) -> Response {
-    let mut response = match request.uri().path() {
+    closing(match request.uri().path() {
         "/livez" => next.run(request).await,
         _ => bounds::overloaded(StatusCode::SERVICE_UNAVAILABLE, limit, "open connections").into_response(),
-    };
-    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    response
+    })
+}
+
+fn closing(answer: impl IntoResponse) -> Response {
+    ([(CONNECTION, HeaderValue::from_static("close"))], answer).into_response()
 }

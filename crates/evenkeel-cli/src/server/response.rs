@@ -28,16 +28,20 @@ pub fn tagged(version: Version, answer: impl IntoResponse) -> Response {
     with_header(answer, ETAG, format_args!("\"{version}\""))
 }
 
-/// JSON that may be large, with items of these sizes. Its memory counts against a bound until the client has read it.
+/// JSON that may be large, with items of these [sizes](json_bytes). Its memory counts against a bound until the client has read it.
 pub fn list<T: Serialize>(app: &App, items: impl Iterator<Item = usize>, json: impl FnOnce() -> T) -> Result<Response> {
     const BYTES_AROUND_AN_ITEM: usize = 100;
     let estimate = items.map(|bytes| bytes + BYTES_AROUND_AN_ITEM).sum();
-    let mut share = app.bounds.response_bytes.take(estimate)?;
+    let share = app.bounds.response_bytes.take(estimate)?;
     let json = aside_if_heavy(estimate, || serde_json::to_vec(&json()))
         .map_err(|cause| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "failed", cause.to_string()))?;
-    // Escapes can make it larger.
-    share.merge(app.bounds.response_bytes.take(json.len().saturating_sub(estimate))?);
     Ok(([(CONTENT_TYPE, "application/json")], Bytes::from_owner(Counted { json, _share: share })).into_response())
+}
+
+/// The most that these bytes can take in JSON, as a string or in base64.
+pub fn json_bytes(bytes: &[u8]) -> usize {
+    let escaped = bytes.iter().map(|byte| 1 + usize::from(b"\"\\".contains(byte)) + 5 * usize::from(*byte < b' '));
+    escaped.sum::<usize>().max(if str::from_utf8(bytes).is_ok() { 0 } else { bytes.len().div_ceil(3) * 4 })
 }
 
 struct Counted {

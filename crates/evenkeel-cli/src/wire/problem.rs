@@ -51,6 +51,10 @@ impl Problem {
         Self::refused(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub fn with_detail(self, detail: &str) -> Self {
+        Self { detail: detail.to_owned(), ..self }
+    }
+
     pub fn value_too_large() -> Self {
         let detail = "the value is past the limit of 1 MiB; split it or store it elsewhere";
         Self::refused(StatusCode::PAYLOAD_TOO_LARGE, detail)

@@ -1,9 +1,9 @@
 //! Tokens, TLS, and what an anonymous server refuses.
 
 use anyhow::{Context, Result};
-use evenkeel_lab::Server;
 use evenkeel_lab::process::http_client;
 use evenkeel_lab::tls::Certificates;
+use evenkeel_lab::{Database, Kind, Proxy, Server, eventually};
 use reqwest::{Certificate, Method};
 use tempfile::TempDir;
 
@@ -57,6 +57,7 @@ async fn every_route_in_the_spec_asks_for_the_token_that_it_should() -> Result<(
                 _ => {
                     answer.fails(401, "unauthorized", "Bearer");
                     assert_eq!(answer.header("www-authenticate"), "Bearer");
+                    assert_eq!(answer.header("connection"), "close");
                 }
             }
             if token != Some(FULL) {
@@ -141,5 +142,19 @@ async fn with_a_certificate_the_server_speaks_only_https() -> Result<()> {
     };
     assert!(ask("http", files.ca()).await.is_err() && ask("https", files.wrong_ca()).await.is_err());
     assert_eq!(ask("https", files.ca()).await?["fresh"], true);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_probe_with_no_token_learns_that_the_node_is_unready_and_not_where_its_store_is() -> Result<()> {
+    let (database, (_files, [full, _])) = (Database::shared(Kind::Postgres).await?, token_files()?);
+    let proxy = Proxy::start(database.address()).await?;
+    let server = Server::start(BINARY, &database.url_via(&[proxy.address()]), &[&full]).await?;
+    proxy.refuse();
+    let probe = || server.get("/readyz").header("cache-control", "no-cache");
+    let names_store = async |probe| anyhow::Ok(String::from_utf8_lossy(&send(probe).await?.body).contains("127.0.0.1"));
+    eventually("the cause", async || names_store(probe().bearer_auth(FULL)).await).await?;
+    send(probe()).await?.fails(503, "unavailable", "not ready");
+    assert!(!names_store(probe()).await?);
     Ok(())
 }

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 use evenkeel::Store;
+use evenkeel_lab::wait::PATIENCE;
 use evenkeel_lab::{Kind, Server, eventually};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-use crate::support::{BINARY, Site, get, put, send};
+use crate::support::{BINARY, Site, get, lone_server, put, send};
 
 /// Enough that the bodies on offer are several times what the server may hold.
 static CHUNK: [u8; 24 << 20] = [b' '; 24 << 20];
@@ -91,6 +92,35 @@ async fn writes_that_wait_for_a_held_store_are_bounded_while_reads_go_on() -> Re
     writes.join_next().await.context("no write ended")???.fails(429, "unavailable", "256 writes");
     assert_eq!(send(server.get("/v1/entries/k").header("cache-control", "no-cache")).await?.text()?, "before");
     Ok(())
+}
+
+#[tokio::test]
+async fn headers_that_are_too_large_or_never_end_lose_their_connection() -> Result<()> {
+    let server = lone_server().await?;
+    let answer = async |head: String| {
+        anyhow::Ok(tokio::time::timeout(PATIENCE, hold(TcpStream::connect(server.address()).await?, head, 0)).await?)
+    };
+    assert!(
+        answer(format!("GET /livez HTTP/1.1\r\nPadding: {}", "x".repeat(64 << 10))).await?.starts_with("HTTP/1.1 431")
+    );
+    assert_eq!(answer("GET /livez HTTP/1.1\r\n".to_owned()).await?, "");
+    Ok(())
+}
+
+#[tokio::test]
+async fn lists_that_nobody_reads_are_bounded_with_their_escapes_counted() -> Result<()> {
+    let server = lone_server().await?;
+    for key in ["a", "b", "c", "d"] {
+        send(server.put(&format!("/v1/entries/{key}")).body(vec![0; 1 << 20])).await?.version()?;
+    }
+    // Each is 24 MiB of JSON, so five fit.
+    let mut unread = Vec::new();
+    for _ in 0..5 {
+        unread.push(server.get("/v1/entries").send().await?.error_for_status()?);
+    }
+    send(server.get("/v1/entries")).await?.fails(503, "unavailable", "lists that are being sent");
+    drop(unread);
+    eventually("room for a list", async || anyhow::Ok(server.get("/v1/entries").send().await?.status() == 200)).await
 }
 
 /// A client that was connected before the flood, and keeps that one connection.

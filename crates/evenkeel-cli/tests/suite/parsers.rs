@@ -24,6 +24,14 @@ fn a_duration_means_the_sum_of_its_parts() -> Result<()> {
     })
 }
 
+#[tokio::test]
+async fn a_duration_that_just_overflows_is_refused() -> Result<()> {
+    for text in ["18446744073709551615s1000000000ns", "18446744073709551615s 1000ms"] {
+        run(&mut command(&["prune", "--store", "memory:", "--older-than", text]), b"").await?.fails(2, "250ms");
+    }
+    Ok(())
+}
+
 #[test]
 fn any_duration_is_taken_or_refused_with_an_example() -> Result<()> {
     holds(48, "(-?[0-9]{0,21}(\\.[0-9]{0,3})? ?(ns|ms|s|m|h|d|y|é|)){1,2}", async |_, text| {

@@ -37,7 +37,7 @@ pub async fn changes(State(app): AppState, uri: Uri) -> Result<Response> {
         request = request.follower(name);
     }
     let answer = wait_for(&app, request).await?;
-    let items = answer.changes.iter().map(|change| change.key().len());
+    let items = answer.changes.iter().map(|change| response::json_bytes(change.key().as_bytes()));
     Ok(response::at_version(answer.version, response::list(&app, items, || Changes::from(&answer))?))
 }
 

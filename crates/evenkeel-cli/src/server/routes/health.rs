@@ -1,9 +1,9 @@
 //! How this node is doing.
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{Request, State};
+use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 
 use crate::server::{AppState, Result, freshness, response, target};
@@ -24,10 +24,18 @@ pub async fn live(uri: Uri) -> Result<Json<Health>> {
     get, path = "/readyz", tag = "read",
     responses((status = 200, description = "The node is ready.", body = Health))
 )]
-pub async fn ready(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
-    let [] = target::query(&uri, [])?;
-    let version = freshness::snapshot(&app, &headers).await?.version();
-    Ok(response::at_version(version, Json(Health { status: "ready" })))
+pub async fn ready(State(app): AppState, request: Request) -> Result<Response> {
+    let [] = target::query(request.uri(), [])?;
+    let is_stranger = app.access.check_caller(&request).is_err();
+    let (request, _) = request.into_parts();
+    match freshness::snapshot(&app, &request.headers).await {
+        Ok(snapshot) => Ok(response::at_version(snapshot.version(), Json(Health { status: "ready" }))),
+        // The cause can name the store's hosts and repeat its messages.
+        Err(problem) if is_stranger && problem.status >= 500 => {
+            Err(problem.with_detail("this node is not ready; /v1/status says why"))
+        }
+        Err(problem) => Err(problem),
+    }
 }
 
 /// Describes this node, without asking the store.

@@ -7,6 +7,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use evenkeel::Entry;
 
+use crate::server::response::json_bytes;
 use crate::server::{AppState, Result, freshness, preconditions, response, target};
 use crate::wire::{Page, Problem};
 
@@ -52,7 +53,7 @@ pub async fn list(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<
         limit.parse().map_err(|_| Problem::invalid(format!("{limit:?} is not a limit; ask for 1 to 10,000 entries")))
     })?;
     let page = freshness::snapshot(&app, &headers).await?.page(&prefix.unwrap_or_default(), after.as_deref(), limit)?;
-    let items = page.entries.iter().map(|entry| entry.key().len() + entry.value().len());
+    let items = page.entries.iter().map(|entry| json_bytes(entry.key().as_bytes()) + json_bytes(entry.value()));
     Ok(response::at_version(page.version, response::list(&app, items, || Page::from(&page))?))
 }
 
