@@ -41,9 +41,11 @@ fn check_values(run: &Run, before: &Sample, after: &Sample, verdict: &mut Verdic
     if after.resyncs > before.resyncs {
         // The pull that found the cause may have been sent any time since the node's version was the head.
         let since = timeline.head_until(before.version, before.event.start).min(before.event.start);
+        // If a restore has made that version the head again, a pull from before the restore may have found it pruned.
+        let first_passed = timeline.head_until(before.version, 0).min(since);
         let has_cause = timeline.was_restored(since, event.end)
             || timeline.is_discarded(before.version, event.end)
-            || run.floor(since, event.end) > before.version.revision();
+            || run.floor(first_passed, event.end) > before.version.revision();
         return verdict.expect(has_cause, event, || "it reloaded, with nothing pruned or restored".to_owned());
     }
     let (mut writes, mut known) = (HashMap::<_, u64>::new(), 0);

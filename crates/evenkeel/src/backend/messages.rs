@@ -157,7 +157,6 @@ pub struct InboxRow {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each store uses only some of these"))]
 pub enum Hints {
     /// Writers send them, and subscribers hear them.
     Sent,
@@ -167,7 +166,6 @@ pub enum Hints {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each store uses only some of these"))]
 pub enum Signal {
     /// The head is at least here.
     Hint { sender: Id, revision: Revision },
@@ -179,7 +177,6 @@ pub enum Signal {
     Probe(Id),
 }
 
-#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each store uses only some of these"))]
 impl Signal {
     /// The text that travels on a shared channel.
     pub fn encode(self) -> String {

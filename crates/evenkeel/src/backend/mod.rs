@@ -7,7 +7,7 @@ mod etcd;
 #[cfg(any(feature = "sqlite", feature = "__network"))]
 mod faults;
 mod memory;
-#[cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "each backend uses a part of these"))]
+#[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each backend uses a part of these"))]
 mod messages;
 #[cfg(feature = "mysql")]
 mod mysql;
