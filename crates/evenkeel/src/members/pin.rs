@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::fence::{Fence, Held, Hold};
+use crate::env::Moment;
 use crate::error::{Error, Result};
 use crate::key::check_prefix;
 use crate::node::{Node, Snapshot};
@@ -40,7 +41,9 @@ impl Node {
         check_prefix(prefix)?;
         let shared = &self.shared;
         let mut state = shared.state.lock();
-        let (Some(tenure), true) = (state.membership.tenure.clone(), shared.is_fresh()) else {
+        // A pin lasts as long as this tenure, so it may not rest on a view that only an earlier one vouches for.
+        let may_pin = shared.is_fresh() && state.membership.serves_until() > Moment::PAST;
+        let (Some(tenure), true) = (state.membership.tenure.clone(), may_pin) else {
             drop(state);
             return Err(shared.stale());
         };

@@ -46,6 +46,8 @@ pub(super) async fn run(node: Node, prefix: String, work: impl StagedWork) {
                 Some(_) => is_list_stale = true,
                 None => return,
             },
+            // A restore can bring back a change whose end was read from the store, and never reached the feed.
+            () = node.shared.env.sleep(node.shared.settings.lease) => is_list_stale = true,
         }
     }
 }
