@@ -18,6 +18,7 @@ pub mod tls;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, StatusCode};
@@ -75,8 +76,13 @@ type AppState = State<Arc<App>>;
 type Result<T, E = crate::wire::Problem> = std::result::Result<T, E>;
 
 async fn admit(State(app): AppState, request: Request, next: Next) -> Response {
+    let has_body = !request.body().is_end_stream();
     let response = match app.access.check(&request) {
-        Ok(()) => next.run(request).await,
+        Ok(()) => match next.run(request).await {
+            // The body may be unread, and then the connection ends. A client that is not told would use it again.
+            refusal if has_body && matches!(refusal.status().as_u16(), 400..=408 | 413 | 503) => closing(refusal),
+            response => response,
+        },
         // A caller who may do nothing must not keep one of the connections.
         Err(problem) => closing(problem),
     };

@@ -39,13 +39,12 @@ pub(super) fn check(run: &Run, verdict: &mut Verdict) {
 fn check_values(run: &Run, before: &Sample, after: &Sample, verdict: &mut Verdict) {
     let (timeline, event) = (&run.timeline, after.event);
     if after.resyncs > before.resyncs {
-        // The pull that found the cause may have been sent any time since the node's version was the head.
-        let since = timeline.head_until(before.version, before.event.start).min(before.event.start);
-        // If a restore has made that version the head again, a pull from before the restore may have found it pruned.
-        let first_passed = timeline.head_until(before.version, 0).min(since);
+        // The pull that met the cause may have been sent any time since the node's version first ceased to be the head,
+        // though a restore has made it the head again since.
+        let since = timeline.head_until(before.version, 0).min(before.event.start);
         let has_cause = timeline.was_restored(since, event.end)
             || timeline.is_discarded(before.version, event.end)
-            || run.floor(first_passed, event.end) > before.version.revision();
+            || run.floor(since, event.end) > before.version.revision();
         return verdict.expect(has_cause, event, || "it reloaded, with nothing pruned or restored".to_owned());
     }
     let (mut writes, mut known) = (HashMap::<_, u64>::new(), 0);
