@@ -47,6 +47,7 @@ impl Keeper {
                     self.shared.reported.notify_waiters();
                     self.renew_at = Moment::PAST;
                     self.shared.env.sleep(self.backoff.next(&self.shared.env)).await;
+                    self.shared.store_answers().await;
                 }
             }
         }

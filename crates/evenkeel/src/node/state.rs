@@ -21,7 +21,7 @@ use super::snapshot::View;
 use super::status::Counts;
 use crate::backend::{Head, Standing};
 use crate::change::Change;
-use crate::env::{Env, Moment};
+use crate::env::{Env, Moment, until};
 use crate::error::{Error, ErrorKind, Result};
 use crate::members::Membership;
 use crate::reconcile::Queue;
@@ -164,6 +164,12 @@ impl Shared {
     /// Publishes the same data again, after a change to the state that bears on its deadline.
     pub(crate) fn republish(&self, state: &mut State) {
         self.publish(state, View::clone(&self.view.load()));
+    }
+
+    /// Waits while pulls are failing. Only the follower then knocks at the store: if every task of every node did,
+    /// their handshakes could keep a busy store from finishing any in time.
+    pub(crate) async fn store_answers(&self) {
+        until(&self.published, || self.state.lock().pull_error.is_none().then_some(())).await;
     }
 
     pub(crate) fn demand_pull(&self, state: &mut State) {

@@ -34,6 +34,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
         let Subscription { shared, backoff, deaf_backoff, is_deaf, .. } = &mut subscription;
         let backoff = if std::mem::take(is_deaf) { deaf_backoff } else { backoff };
         shared.env.sleep(backoff.next(&shared.env)).await;
+        shared.store_answers().await;
     }
 }
 
