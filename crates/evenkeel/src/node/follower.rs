@@ -220,9 +220,6 @@ impl<'a> Round<'a> {
         let namespace = shared.store.namespace().to_owned();
         metrics::gauge!("evenkeel_revision", "namespace" => namespace).set(head.version.revision as f64);
         metrics::counter!("evenkeel_values_fetched_total").increment(fetched as u64);
-        if let Some(announcer) = &shared.store.announcer {
-            announcer.pacer.lock().learned(head.version.revision);
-        }
         let (version, prefixes) = (head.version, settings.mirror.clone());
         shared.publish(state, View { version, mirror, prefixes, pulled_at: self.sent_at, fresh_until: Moment::PAST });
     }

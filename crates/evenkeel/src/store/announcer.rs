@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::backend::{Backend, Signal};
+use crate::backend::{Backend, Pull, Signal};
 use crate::env::Env;
 use crate::pacing::{Pacer, Turn};
 use crate::version::{Id, Revision};
-
-/// Writers that waited for the same token wake apart, so that the first one's hint stops the others.
-const JITTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Announcer {
     pub(crate) id: Id,
@@ -54,8 +50,13 @@ impl Announcer {
     }
 
     async fn follow(&self, mut turn: Turn) {
-        while let Turn::WaitUntil(token) = turn {
-            self.env.sleep_until(token + self.env.jitter(JITTER)).await;
+        while let Turn::WaitUntil(moment) = turn {
+            self.env.sleep_until(moment).await;
+            // Others may have committed meanwhile, and only a hint that carries the head lets them stop waiting.
+            let is_due = self.pacer.lock().due().is_some_and(|due| due <= self.env.now());
+            if is_due && let Ok(pulled) = self.backend.pull(&Pull::about(Vec::new())).await {
+                self.pacer.lock().learned(pulled.head.version.revision);
+            }
             turn = self.take_turn(&mut self.pacer.lock());
         }
         if let Turn::Send(revision) = turn {
