@@ -166,3 +166,21 @@ on_stores! { [postgres]:
         reaches(&nodes[1], nodes[0].commit(put("c", "new")).await?).await
     }
 }
+
+/// The functions keep their plans, so such a plan would read the whole namespace for each key once it had grown.
+#[tokio::test]
+async fn a_plan_made_on_an_empty_table_finds_a_key_by_its_own_index() -> Result<()> {
+    let database = Database::shared(Kind::Postgres).await?;
+    Store::open(&database.url()).await?;
+    let mut sql = database.sql().await?;
+    sql.execute("VACUUM ANALYZE evenkeel_entries").await?;
+    sql.execute(
+        "SET enable_seqscan = off; SET enable_bitmapscan = off;
+         CREATE FUNCTION plan() RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
+             RETURN QUERY EXPLAIN SELECT value FROM evenkeel_entries WHERE namespace_id = 1 AND key = 'a';
+         END $$",
+    )
+    .await?;
+    assert_eq!(sql.number("SELECT count(*) FROM plan() line WHERE line LIKE '%evenkeel_entries_pkey%'").await?, 1);
+    Ok(())
+}

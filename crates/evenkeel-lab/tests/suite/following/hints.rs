@@ -6,7 +6,7 @@ use anyhow::Result;
 use evenkeel::lab::{self, Signal};
 use evenkeel::{Commit, Freshness, HintState, Node, Store};
 use evenkeel_lab::bench::storm::Storm;
-use evenkeel_lab::{Database, Kind, eventually, on_stores};
+use evenkeel_lab::{Database, Kind, Sql, eventually, on_stores};
 
 use super::by_hints_alone;
 use crate::faulty::Faulty;
@@ -152,5 +152,8 @@ async fn behind_a_transaction_pooler_a_node_polls_and_says_so() -> Result<()> {
     reaches(&node, direct.commit(put("a", "direct")).await?).await?;
     futures_util::future::try_join_all((0..20).map(|n| node.commit(put(format!("b/{n}"), "pooled")))).await?;
     pooled.prune(std::time::Duration::ZERO).await?;
+    // The pooler lends out the session that was used last, where a statement of ours would trouble its next client.
+    let mut next_client = Sql::connect(&pooler.url()).await?;
+    assert_eq!(next_client.number("SELECT count(*) FROM pg_prepared_statements").await?, 0);
     converges(&node, &pooled).await
 }

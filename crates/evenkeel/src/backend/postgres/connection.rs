@@ -1,14 +1,14 @@
-//! Connecting to PostgreSQL, and wording its errors.
+//! PostgreSQL's connection settings, and the wording of its errors.
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
-use tokio::task::AbortHandle;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::Severity;
-use tokio_postgres::{AsyncMessage, Client, Config, Notification};
+use tokio_postgres::{Config, Notification};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::backend::address::{Address, Endpoint, malformed};
+use super::session::Session;
+use crate::backend::address::{Address, malformed};
 use crate::backend::faults::{busy, describe, lost, namespace_gone};
 use crate::backend::pool::Connector;
 use crate::backend::tls::{Tls, TlsMode, refused_handshake};
@@ -20,11 +20,6 @@ const OPTIONS: [&str; 7] =
 pub(super) struct Server {
     pub(super) address: Address,
     tls: Tls,
-}
-
-pub(super) struct Session {
-    pub(super) client: Client,
-    driver: AbortHandle,
 }
 
 impl Server {
@@ -67,29 +62,10 @@ impl Server {
             config.password(password);
         }
         let tls = MakeRustlsConnect::new(self.tls.client_config()?);
-        self.address.connect(|endpoint| open(config.clone(), endpoint, tls.clone(), notifications.clone())).await
+        self.address
+            .connect(|endpoint| Session::open(config.clone(), endpoint, tls.clone(), notifications.clone()))
+            .await
     }
-}
-
-async fn open(
-    mut config: Config,
-    endpoint: Endpoint,
-    tls: MakeRustlsConnect,
-    notifications: Option<mpsc::Sender<Notification>>,
-) -> Result<Session> {
-    let (client, mut connection) =
-        config.host(endpoint.host).port(endpoint.port).connect(tls).await.map_err(connect_error)?;
-    #[expect(clippy::disallowed_methods, reason = "a driver's I/O is never simulated")]
-    let driver = tokio::spawn(async move {
-        while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {
-            if let (AsyncMessage::Notification(notification), Some(sender)) = (message, &notifications) {
-                let _ = sender.try_send(notification);
-            }
-        }
-    });
-    let session = Session { client, driver: driver.abort_handle() };
-    let row = session.client.query_typed_one("SELECT pg_is_in_recovery()", &[]).await.map_err(connect_error)?;
-    if row.try_get(0).map_err(error)? { Err(standby()) } else { Ok(session) }
 }
 
 #[async_trait]
@@ -105,18 +81,11 @@ impl Connector for Server {
     }
 }
 
-impl Drop for Session {
-    /// The driver would otherwise wait for ever on a half-open connection.
-    fn drop(&mut self) {
-        self.driver.abort();
-    }
-}
-
 pub(super) fn standby() -> Error {
     Error::unavailable("this server is a standby, whose reads may be behind; name the primary, or list every host")
 }
 
-fn connect_error(cause: tokio_postgres::Error) -> Error {
+pub(super) fn connect_error(cause: tokio_postgres::Error) -> Error {
     let text = cause.as_db_error().map_or_else(|| describe(&cause), |refusal| refusal.message().to_owned());
     let lasting = |remedy| Error::incompatible(format!("{text}; {remedy}"));
     match cause.code().map_or("", |code| code.code()) {

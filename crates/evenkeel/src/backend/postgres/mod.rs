@@ -1,7 +1,8 @@
-//! PostgreSQL. Each request is one unnamed statement, so it takes one round trip and passes through any pooler.
+//! PostgreSQL. Each request is one statement, so it takes one round trip and passes through any pooler.
 
 mod connection;
 mod rows;
+mod session;
 mod setup;
 mod track;
 
@@ -12,18 +13,18 @@ use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::mpsc;
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::types::Type;
 use tokio_postgres::{Notification, Row};
 
-use self::connection::{Server, Session, error};
+use self::connection::{Server, error};
 use self::rows::column;
+use self::session::{Param, Session};
 pub(super) use self::setup::schema_sql;
 use super::faults::{check_format, lost, namespace_gone};
 use super::pool::{Batch, Pool, answered};
 use super::*;
 use crate::commit::Condition;
-
-type Param<'a> = (&'a (dyn ToSql + Sync), Type);
+use crate::key::MAX_KEY_BYTES;
 
 const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -39,14 +40,14 @@ impl Postgres {
         Ok(Self { namespace: id.await?, pool })
     }
 
-    async fn query_within(&self, patience: Duration, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        self.pool
-            .run(patience, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
-            .await
+    async fn query_often(&self, patience: Duration, sql: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        self.pool.run(patience, |session| async move { session.query_often(sql, params).await }).await
     }
 
     async fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        self.query_within(PATIENCE, sql, params).await
+        self.pool
+            .run(PATIENCE, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
+            .await
     }
 
     /// Runs `sql` with the namespace, and then the record's id, sequence, lease in milliseconds and report.
@@ -99,7 +100,7 @@ impl Backend for Postgres {
             (&write.inbox, Type::INT8_ARRAY),
         ];
         let sql = "SELECT * FROM evenkeel_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
-        let rows = self.query_within(write.patience, sql, &params).await?;
+        let rows = self.query_often(write.patience, sql, &params).await?;
         rows::outcome(self.namespace, rows.first().ok_or_else(namespace_gone)?)
     }
 
@@ -117,8 +118,8 @@ impl Backend for Postgres {
         // The rows are read inside the pool, so that it drops a connection that has come to lead to a standby.
         self.pool
             .run(pull.patience, |session| async move {
-                let rows = session.client.query_typed("SELECT * FROM evenkeel_pull($1, $2, $3, $4, $5)", &params);
-                let mut rows = rows.await.map_err(error)?.into_iter();
+                let rows = session.query_often("SELECT * FROM evenkeel_pull($1, $2, $3, $4, $5)", &params);
+                let mut rows = rows.await?.into_iter();
                 let mut pulled = Pulled::new(rows::head(self.namespace, rows.next(), rows.next())?);
                 rows.try_for_each(|row| rows::add_to(&mut pulled, &row))?;
                 Ok(pulled)
@@ -180,21 +181,21 @@ impl Backend for Postgres {
 
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
         // An SQL_ASCII database holds any bytes, and one row that failed to convert would stop every pull.
-        let sql = "SELECT id, convert_to(left(touched, 1025), CASE getdatabaseencoding()
+        let sql = "SELECT id, convert_to(left(touched, $4::int + 1), CASE getdatabaseencoding()
                        WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END::name), is_prefix IS NOT FALSE
                    FROM evenkeel_inbox
                    WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = $1) AND id <= $2
                    ORDER BY id LIMIT $3";
-        let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&(limit as i64))]).await?;
+        let (limit, longest) = (limit as i64, MAX_KEY_BYTES as i64);
+        let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&limit), int(&longest)]).await?;
         let read = |row| Ok(InboxRow { id: column(row, 0)?, touched: column(row, 1)?, is_prefix: column(row, 2)? });
         rows.iter().map(read).collect()
     }
 
     async fn send(&self, signal: Signal) -> Result<()> {
         let channel = channel(if let Signal::Probe(subscriber) = signal { subscriber } else { self.namespace });
-        self.query("SELECT pg_notify($1, $2)", &[(&channel, Type::TEXT), (&signal.encode(), Type::TEXT)])
-            .await
-            .map(drop)
+        let params: [Param; 2] = [(&channel, Type::TEXT), (&signal.encode(), Type::TEXT)];
+        self.query_often(PATIENCE, "SELECT pg_notify($1, $2)", &params).await.map(drop)
     }
 
     async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {

@@ -21,7 +21,8 @@ CREATE TABLE evenkeel_entries (
     value bytea NOT NULL,
     PRIMARY KEY (namespace_id, key)
 );
-CREATE INDEX evenkeel_entries_by_revision ON evenkeel_entries (namespace_id, revision);
+-- Every entry meets the condition. It keeps lookups by key from using this index, as plans made on an empty table would.
+CREATE INDEX evenkeel_entries_by_revision ON evenkeel_entries (namespace_id, revision) WHERE revision > 0;
 
 CREATE TABLE evenkeel_marks (
     namespace_id bigint NOT NULL,
@@ -81,7 +82,7 @@ DO $$ BEGIN
     EXECUTE format('ALTER FUNCTION evenkeel_fence SET search_path = %I, pg_temp', current_schema());
 END $$;
 
--- The functions below keep their plans, which may date from when the tables were empty. Their settings make those
+-- The next two functions keep their plans, which may date from when the tables were empty. Their settings make those
 -- plans use the indexes all the same.
 
 -- A whole commit in one round trip, so that a frozen client cannot sit on the head's lock.
@@ -101,58 +102,66 @@ DECLARE
     since bigint;
 BEGIN
     new_request := int8send(ns) || new_request;
-    -- With nothing to judge, the first try moves the head at once. If the same request is being applied just then, the
-    -- unique index fails this one, and the client sends it again.
-    FOR is_judged IN (cardinality(if_kinds) + cardinality(inbox_ids) > 0)::int .. 1 LOOP
-        IF is_judged = 1 THEN
-            -- Each later statement takes its snapshot after this lock, and so sees the commit before this one.
-            SELECT name, floor, (SELECT max(format) FROM evenkeel_format) AS format INTO head
-            FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
-            IF NOT FOUND THEN outcome := 'gone'; RETURN; END IF;
-            IF head.format <> client_format THEN outcome := 'format'; a := head.format; RETURN; END IF;
+    -- With nothing to judge, one statement takes the lock and moves the head. If the same request is being applied just
+    -- then, the unique index on requests fails this attempt, and the client sends it again.
+    IF cardinality(if_kinds) + cardinality(inbox_ids) = 0 THEN
+        UPDATE evenkeel_namespaces SET revision = revision + 1, commit_id = new_commit
+        WHERE id = ns AND NOT EXISTS (SELECT FROM evenkeel_format WHERE format > client_format)
+            AND NOT EXISTS (SELECT FROM evenkeel_commits WHERE request = new_request)
+        RETURNING revision INTO new_revision;
+    END IF;
 
-            SELECT 'replayed', revision, commit_id, fingerprint INTO outcome, a, b, c
-            FROM evenkeel_commits WHERE request = new_request;
-            IF FOUND THEN RETURN; END IF;
+    IF new_revision IS NULL THEN
+        -- Each later statement takes its snapshot after this lock, and so sees the commit before this one.
+        SELECT name, floor, (SELECT max(format) FROM evenkeel_format) AS format INTO head
+        FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
+        IF NOT FOUND THEN outcome := 'gone'; RETURN; END IF;
+        IF head.format <> client_format THEN outcome := 'format'; a := head.format; RETURN; END IF;
 
-            FOR i IN 1 .. cardinality(if_kinds) LOOP
-                k := if_keys[i];
-                since := if_revisions[i];
-                IF if_kinds[i] = 'member' THEN
-                    holds := evenkeel_hold(if_ids[i]);
-                ELSIF if_kinds[i] = 'unchanged' THEN
-                    holds := since >= head.floor
-                        AND EXISTS (SELECT FROM evenkeel_commits
-                            WHERE namespace_id = ns AND revision = since AND commit_id = if_ids[i])
-                        AND NOT EXISTS (SELECT FROM evenkeel_entries
-                            WHERE namespace_id = ns AND revision > since AND substr(key, 1, length(k)) = k)
-                        AND NOT EXISTS (SELECT FROM evenkeel_marks
-                            WHERE namespace_id = ns AND revision > since AND (substr(key, 1, length(k)) = k
-                                OR kind LIKE '%prefix' AND substr(k, 1, length(key)) = key));
-                ELSE
-                    SELECT revision = since AND commit_id = if_ids[i] INTO holds
-                    FROM evenkeel_entries WHERE namespace_id = ns AND key = k ORDER BY key;
-                    holds := CASE if_kinds[i] WHEN 'absent' THEN NOT FOUND WHEN 'present' THEN FOUND ELSE FOUND AND holds END;
-                END IF;
-                IF NOT holds THEN outcome := 'refused'; a := i - 1; RETURN; END IF;
-            END LOOP;
+        SELECT 'replayed', revision, commit_id, fingerprint INTO outcome, a, b, c
+        FROM evenkeel_commits WHERE request = new_request;
+        IF FOUND THEN RETURN; END IF;
 
-            IF cardinality(inbox_ids) > 0 THEN
-                DELETE FROM evenkeel_inbox WHERE namespace = head.name AND id = ANY (inbox_ids);
-                IF NOT FOUND THEN outcome := 'taken'; RETURN; END IF;
+        FOR i IN 1 .. cardinality(if_kinds) LOOP
+            k := if_keys[i];
+            since := if_revisions[i];
+            IF if_kinds[i] = 'member' THEN
+                holds := evenkeel_hold(if_ids[i]);
+            ELSIF if_kinds[i] = 'unchanged' THEN
+                holds := since >= head.floor
+                    AND EXISTS (SELECT FROM evenkeel_commits
+                        WHERE namespace_id = ns AND revision = since AND commit_id = if_ids[i])
+                    AND NOT EXISTS (SELECT FROM evenkeel_entries
+                        WHERE namespace_id = ns AND revision > since AND revision > 0 AND substr(key, 1, length(k)) = k)
+                    AND NOT EXISTS (SELECT FROM evenkeel_marks
+                        WHERE namespace_id = ns AND revision > since AND (substr(key, 1, length(k)) = k
+                            OR kind LIKE '%prefix' AND substr(k, 1, length(key)) = key));
+            ELSE
+                SELECT revision = since AND commit_id = if_ids[i] INTO holds
+                FROM evenkeel_entries WHERE namespace_id = ns AND key = k;
+                holds := CASE if_kinds[i] WHEN 'absent' THEN NOT FOUND WHEN 'present' THEN FOUND ELSE FOUND AND holds END;
             END IF;
+            IF NOT holds THEN outcome := 'refused'; a := i - 1; RETURN; END IF;
+        END LOOP;
+
+        IF cardinality(inbox_ids) > 0 THEN
+            DELETE FROM evenkeel_inbox WHERE namespace = head.name AND id = ANY (inbox_ids);
+            IF NOT FOUND THEN outcome := 'taken'; RETURN; END IF;
         END IF;
 
-        WITH moved AS (
-            UPDATE evenkeel_namespaces SET revision = revision + 1, commit_id = new_commit
-            WHERE id = ns AND (SELECT max(format) FROM evenkeel_format) = client_format
-                AND NOT EXISTS (SELECT FROM evenkeel_commits WHERE request = new_request)
-            RETURNING revision)
-        INSERT INTO evenkeel_commits SELECT ns, revision, new_commit, new_fingerprint, clock_timestamp(), new_request
-        FROM moved RETURNING revision INTO new_revision;
-        EXIT WHEN FOUND;
-    END LOOP;
-    IF new_revision IS NULL THEN RAISE serialization_failure; END IF;
+        UPDATE evenkeel_namespaces SET revision = revision + 1, commit_id = new_commit WHERE id = ns
+        RETURNING revision INTO new_revision;
+    END IF;
+
+    INSERT INTO evenkeel_commits VALUES (ns, new_revision, new_commit, new_fingerprint, clock_timestamp(), new_request)
+    RETURNING 'applied', revision, commit_id INTO outcome, a, b;
+
+    -- A lone put mostly replaces an entry, and an update does that for less than the upsert below.
+    IF op_kinds = '{put}' THEN
+        UPDATE evenkeel_entries SET revision = new_revision, commit_id = new_commit, value = op_values[1]
+        WHERE namespace_id = ns AND key = op_keys[1];
+        IF FOUND THEN RETURN; END IF;
+    END IF;
 
     FOR i IN 1 .. cardinality(op_kinds) LOOP
         k := op_keys[i];
@@ -169,10 +178,6 @@ BEGIN
         INSERT INTO evenkeel_marks VALUES (ns, new_revision, op_kinds[i], k)
         ON CONFLICT (key, kind, namespace_id) DO UPDATE SET revision = excluded.revision;
     END LOOP;
-
-    outcome := 'applied';
-    a := new_revision;
-    b := new_commit;
 END $$;
 
 -- A pull. The function is STABLE, so all its statements share the caller's snapshot. Rows, by tag:
@@ -215,7 +220,7 @@ BEGIN
         SELECT 'put', key,
             CASE WHEN EXISTS (SELECT FROM unnest(mirror) p WHERE substr(key, 1, length(p)) = p) THEN value END,
             revision, commit_id, created_revision, created_commit_id
-        FROM evenkeel_entries WHERE namespace_id = ns AND revision > since;
+        FROM evenkeel_entries WHERE namespace_id = ns AND revision > since AND revision > 0;
     END IF;
 END $$;
 

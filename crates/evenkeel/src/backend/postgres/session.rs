@@ -1,0 +1,104 @@
+//! One connection to PostgreSQL, and the statements that are prepared on it.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{AsyncMessage, Client, Config, Connection, Notification, Row, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::connection::{connect_error, error, standby};
+use super::rows::column;
+use crate::backend::address::Endpoint;
+use crate::backend::faults::describe;
+use crate::error::{Error, Result};
+
+pub(super) type Param<'a> = (&'a (dyn ToSql + Sync), Type);
+
+pub(super) struct Session {
+    pub(super) client: Client,
+    /// `None` if a pooler may be in between, which would give each request another of the server's sessions.
+    prepared: Option<Mutex<BTreeMap<&'static str, Statement>>>,
+    driver: AbortHandle,
+}
+
+impl Session {
+    pub(super) async fn open(
+        mut config: Config,
+        Endpoint { host, port }: Endpoint,
+        mut tls: MakeRustlsConnect,
+        notifications: Option<mpsc::Sender<Notification>>,
+    ) -> Result<Self> {
+        config.host(&host).port(port);
+        let is_unix_socket = host.starts_with('/');
+        let (mut session, own_address) = if is_unix_socket {
+            (Self::drive(config.connect(tls).await.map_err(connect_error)?, notifications), None)
+        } else {
+            let unreachable = |cause: std::io::Error| Error::unavailable(describe(&cause));
+            let socket = TcpStream::connect((host.as_str(), port)).await.map_err(unreachable)?;
+            socket.set_nodelay(true).map_err(unreachable)?;
+            let own_address = socket.local_addr().map_err(unreachable)?;
+            let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls, &host);
+            let connected = config.connect_raw(socket, tls).await.map_err(connect_error)?;
+            (Self::drive(connected, notifications), Some(own_address))
+        };
+
+        let sql = "SELECT pg_is_in_recovery(), inet_client_addr(), inet_client_port()";
+        let row = session.client.query_typed_one(sql, &[]).await.map_err(connect_error)?;
+        if column(&row, 0)? {
+            return Err(standby());
+        }
+        // If the server sees this very socket at the other end, nothing stands in between.
+        let seen = column::<Option<IpAddr>>(&row, 1)?.zip(column::<Option<i32>>(&row, 2)?);
+        let is_direct = own_address.is_some_and(|own: SocketAddr| seen == Some((own.ip(), own.port().into())));
+        session.prepared = is_direct.then(Mutex::default);
+        Ok(session)
+    }
+
+    /// Runs a statement that is sent often, and spares the server from planning it each time where that is safe.
+    pub(super) async fn query_often(&self, sql: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        let Some(prepared) = &self.prepared else { return self.client.query_typed(sql, params).await.map_err(error) };
+        let (values, types): (Vec<_>, Vec<_>) = params.iter().cloned().unzip();
+        let known = prepared.lock().get(sql).cloned();
+        let statement = match known {
+            Some(statement) => statement,
+            None => {
+                let statement = self.client.prepare_typed(sql, &types).await.map_err(error)?;
+                prepared.lock().entry(sql).or_insert(statement).clone()
+            }
+        };
+        self.client.query(&statement, &values).await.map_err(error)
+    }
+
+    fn drive<S, T>(
+        (client, mut connection): (Client, Connection<S, T>),
+        notifications: Option<mpsc::Sender<Notification>>,
+    ) -> Self
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        T: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        #[expect(clippy::disallowed_methods, reason = "a driver's I/O is never simulated")]
+        let driver = tokio::spawn(async move {
+            while let Some(Ok(message)) = std::future::poll_fn(|context| connection.poll_message(context)).await {
+                if let (AsyncMessage::Notification(notification), Some(sender)) = (message, &notifications) {
+                    let _ = sender.try_send(notification);
+                }
+            }
+        });
+        Self { client, prepared: None, driver: driver.abort_handle() }
+    }
+}
+
+impl Drop for Session {
+    /// The driver would otherwise wait for ever on a half-open connection.
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
