@@ -96,9 +96,12 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
     where
         K: Borrow<Q>,
     {
-        let slot = self.table.get(key).filter(|slot| now < slot.expires)?;
+        let Slot { value, expires, .. } = self.table.get(key)?;
+        if now >= expires {
+            return None;
+        }
         self.hits.increment();
-        Some(slot.value)
+        Some(value)
     }
 
     pub(super) fn epoch(&self) -> Epoch {
@@ -149,10 +152,10 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
         if let (Ok(value), None) = (&result, overtaken_at) {
             evicted.extend(self.table.remove(&key));
             dependencies.shrink_to_fit();
-            books.index.add(id, &dependencies);
-            books.held.insert(id, (key.clone(), dependencies));
             let slot = Slot { value: value.clone(), expires: began.1 + self.expiry, id };
-            self.table.insert_with_lifecycle(key, slot, &mut evicted);
+            self.table.insert_with_lifecycle(key.clone(), slot, &mut evicted);
+            books.index.add(id, &dependencies);
+            books.held.insert(id, (key, dependencies));
             evicted.iter().for_each(|(_, slot)| drop(books.forget(slot.id)));
         }
         let oldest_load = books.oldest_load();

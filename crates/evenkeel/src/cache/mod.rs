@@ -68,7 +68,8 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
     /// The value for `key`, with the [default](Freshness::Default) freshness. Readers that miss together share a load.
     ///
     /// If the loader fails, hangs or panics, the error is [`Unavailable`](crate::ErrorKind::Unavailable) or
-    /// [`Timeout`](crate::ErrorKind::Timeout), with the loader's own error as its source.
+    /// [`Timeout`](crate::ErrorKind::Timeout), with the loader's own error as its source. One of Evenkeel's own errors
+    /// keeps its kind.
     #[inline]
     pub async fn get<Q>(&self, key: &Q) -> Result<Option<Arc<V>>>
     where

@@ -3,7 +3,7 @@
 use std::future::Future;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::Store;
 use crate::backend::{Head, PATIENCE, Pull, Pulled, Scan};
@@ -110,13 +110,19 @@ impl Store {
         wants_more: impl FnMut(Vec<Entry>) -> bool,
     ) -> Result<Head> {
         let scan = Scan { ranges, limit: i64::MAX, patience: LONG_SCAN_PATIENCE };
-        self.scan_into(&scan, wants_more).await.map_err(super::harmless)
-    }
-
-    async fn scan_into(&self, scan: &Scan, mut wants_more: impl FnMut(Vec<Entry>) -> bool) -> Result<Head> {
-        let (sender, mut batches) = mpsc::channel(2);
-        let receive = async move { while batches.recv().await.is_some_and(&mut wants_more) {} };
-        futures_util::future::join(self.backend.scan(scan, sender), receive).await.0
+        let ((sender, batches), (mut reply, head)) = (mpsc::channel(2), oneshot::channel());
+        let backend = self.backend.clone();
+        // A task shares a thread with the driver's. From `main`, every few rows would wake another thread.
+        self.env.spawn(async move {
+            tokio::select! {
+                biased;
+                () = reply.closed() => {}
+                head = backend.scan(&scan, sender) => drop(reply.send(head)),
+            }
+        });
+        receive(batches, wants_more).await;
+        let interrupted = |_| Error::unavailable("the runtime that ran this scan was shut down; read again");
+        head.await.map_err(interrupted)?.map_err(super::harmless)
     }
 
     /// Stops as soon as it has more than a page's worth of bytes.
@@ -124,12 +130,14 @@ impl Store {
         let scan = Scan { ranges: vec![range], limit: limit as i64, patience: PATIENCE };
         let collect = || async {
             let (mut entries, mut bytes) = (Vec::new(), 0);
-            let head = self.scan_into(&scan, |batch| {
+            let (sender, batches) = mpsc::channel(2);
+            let gather = receive(batches, |batch| {
                 bytes += batch.iter().map(|entry| entry.value().len()).sum::<usize>();
                 entries.extend(batch);
                 bytes <= Page::MAX_BYTES
             });
-            Ok((head.await?, entries))
+            let (head, ()) = futures_util::join!(self.backend.scan(&scan, sender), gather);
+            Ok((head?, entries))
         };
         self.latest(|| self.request(collect), |(head, _)| *head).await
     }
@@ -142,4 +150,9 @@ impl Store {
         self.take_in_inbox(up_to).await?;
         read().await
     }
+}
+
+/// Returning drops the receiver, which ends the scan.
+async fn receive(mut batches: mpsc::Receiver<Vec<Entry>>, mut wants_more: impl FnMut(Vec<Entry>) -> bool) {
+    while batches.recv().await.is_some_and(&mut wants_more) {}
 }
