@@ -1,11 +1,12 @@
 //! Taking an entry through a list of states, with no two servers ever more than one state apart.
 
+mod progress;
 mod runner;
 
 use std::future::Future;
 
-use serde::{Deserialize, Serialize};
-
+pub use self::progress::Progress;
+use self::progress::Record;
 use crate::commit::Commit;
 use crate::entry::Entry;
 use crate::error::{BoxError, Detail, Error, ErrorKind, Result, quoted};
@@ -56,7 +57,7 @@ pub trait StagedWork: Send + Sync + 'static {
 #[derive(Debug)]
 pub struct Step {
     key: String,
-    progress: Progress,
+    progress: Record,
     fence: Fence,
 }
 
@@ -92,43 +93,6 @@ impl Step {
     }
 }
 
-/// How far a staged change has come. It is stored as JSON, at `evenkeel/staged/` and the entry's key.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Progress {
-    states: Vec<String>,
-    position: usize,
-    is_turning_back: bool,
-    attempts: u32,
-    error: Option<String>,
-}
-
-impl Progress {
-    /// All the states, in the order first given.
-    pub fn states(&self) -> &[String] {
-        &self.states
-    }
-
-    /// The entry's present state.
-    pub fn state(&self) -> &str {
-        self.states.get(self.position).map_or("", String::as_str)
-    }
-
-    /// Whether the change is on its way back to its first state.
-    pub fn is_turning_back(&self) -> bool {
-        self.is_turning_back
-    }
-
-    /// Why the present step last failed, if it has.
-    pub fn error(&self) -> Option<&str> {
-        self.error.as_deref()
-    }
-
-    fn next(&self) -> Option<usize> {
-        let next = if self.is_turning_back { self.position.checked_sub(1) } else { self.position.checked_add(1) };
-        next.filter(|next| *next < self.states.len())
-    }
-}
-
 impl Store {
     /// Begins to take the entry at `key` through `states`, which are its values. The empty state is no entry.
     ///
@@ -140,7 +104,7 @@ impl Store {
         if !(2..=MOST_STATES).contains(&states.len()) {
             return Err(Error::invalid("a staged change has 2 to 100 states; begin with the entry's present one"));
         }
-        let progress = Progress { states, position: 0, is_turning_back: false, attempts: 0, error: None };
+        let progress = Record { states, ..Record::default() };
         let is_busy = || {
             let message = format!("a staged change to {} is under way; wait for it, or turn it back", quoted(key));
             Error::new(ErrorKind::Conflict, message)
@@ -156,7 +120,7 @@ impl Store {
 
     /// The progress of the staged change to `key`, or `None` if none is under way.
     pub async fn staged(&self, key: &str) -> Result<Option<Progress>> {
-        Ok(self.read_progress(key).await?.map(|(progress, _)| progress))
+        Ok(self.read_progress(key).await?.map(|(progress, _)| Progress(progress)))
     }
 
     /// Sends the staged change to `key` back to its first state, through each that it has passed.
@@ -171,7 +135,7 @@ impl Store {
             if progress.is_turning_back {
                 return Ok(version);
             }
-            let turned = Progress { is_turning_back: true, attempts: 0, error: None, ..progress };
+            let turned = Record { is_turning_back: true, attempts: 0, error: None, ..progress };
             match self.write_progress(Commit::new(), key, version, Some(&turned)).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => {}
                 result => return result,
@@ -179,12 +143,12 @@ impl Store {
         }
     }
 
-    async fn read_progress(&self, key: &str) -> Result<Option<(Progress, Version)>> {
-        let decode = |entry: Entry| Ok((entry.json::<Progress>()?.clone(), entry.version()));
+    async fn read_progress(&self, key: &str) -> Result<Option<(Record, Version)>> {
+        let decode = |entry: Entry| Ok((entry.json::<Record>()?.clone(), entry.version()));
         self.get(&progress_key(key)?).await?.map(decode).transpose()
     }
 
-    async fn write_progress(&self, with: Commit, key: &str, from: Version, to: Option<&Progress>) -> Result<Version> {
+    async fn write_progress(&self, with: Commit, key: &str, from: Version, to: Option<&Record>) -> Result<Version> {
         let key = progress_key(key)?;
         let commit = with.if_version(&key, from);
         self.commit(match to {

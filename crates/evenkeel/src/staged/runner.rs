@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 
-use super::{PROGRESS_PREFIX, Progress, StagedWork, Step};
+use super::{PROGRESS_PREFIX, Record, StagedWork, Step};
 use crate::backoff::Backoff;
 use crate::commit::Commit;
 use crate::error::{Result, quoted};
@@ -116,7 +116,7 @@ impl<W: StagedWork> Runner<'_, W> {
     }
 
     /// Settles, works and moves on. Every write is fenced, and made only if the progress is as it was read.
-    async fn step(&self, claim: &Claim, mut progress: Progress, version: Version) -> Result<()> {
+    async fn step(&self, claim: &Claim, mut progress: Record, version: Version) -> Result<()> {
         let (store, key) = (self.node.store(), self.key.as_str());
         let fenced = |commit: Commit| commit.if_fence(claim.fence());
         progress.attempts = progress.attempts.saturating_add(1);
@@ -137,8 +137,8 @@ impl<W: StagedWork> Runner<'_, W> {
         };
         let moved = async {
             let next =
-                progress.next().map(|position| Progress { position, attempts: 0, error: None, ..progress.clone() });
-            let commit = match next.as_ref().map(Progress::state) {
+                progress.next().map(|position| Record { position, attempts: 0, error: None, ..progress.clone() });
+            let commit = match next.as_ref().map(Record::state) {
                 None => prepared?,
                 Some("") => prepared?.delete(key),
                 Some(state) => prepared?.put(key, state),

@@ -39,7 +39,9 @@ async fn find(app: Shared, Path(city): Path<String>) -> Result<Json<Found>, Fail
 }
 
 async fn describe(app: Shared) -> Result<Json<Value>, Failure> {
-    let switch = app.node.store().staged(STATE).await?;
+    let switch = app.node.store().staged(STATE).await?.map(|progress| {
+        json!({ "states": progress.states(), "is_turning_back": progress.is_turning_back(), "error": progress.error() })
+    });
     let snapshot = app.node.read(Freshness::Latest).await?;
     let state = State::of(snapshot.get(STATE)).map_err(failure)?;
     Ok(Json(json!({ "state": state, "switch": switch, "partitions": partitions(&snapshot) })))
