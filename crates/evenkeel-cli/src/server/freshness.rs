@@ -27,25 +27,27 @@ pub async fn snapshot(app: &App, request: &HeaderMap) -> Result<Snapshot> {
     }
 }
 
-/// The strictest directive wins. `max-stale=N` counts from the end of the lease, and others are for caches on the way.
+/// The strictest directive wins. Only `max-stale` reaches past the lease, and others are for caches on the way.
 fn age(request: &HeaderMap, lease: Duration) -> Result<Freshness> {
-    let mut limit = None;
+    let (mut limit, mut accepts_stale) = (Duration::MAX, false);
     for directive in headers::items(request, &CACHE_CONTROL)? {
         let (name, argument) = directive.split_once('=').map_or((directive, None), |(name, n)| (name, Some(n)));
-        let allowed = match (name.trim_end().to_ascii_lowercase().as_str(), argument) {
+        let name = &*name.trim_end().to_ascii_lowercase();
+        let allowed = match (name, argument) {
             ("no-cache", _) => Duration::ZERO,
             ("max-age", _) => seconds(name, argument.unwrap_or_default())?,
             ("max-stale", Some(argument)) => lease.saturating_add(seconds(name, argument)?),
             ("max-stale", None) => Duration::MAX,
             _ => continue,
         };
-        limit = Some(allowed.min(limit.unwrap_or(Duration::MAX)));
+        limit = limit.min(allowed);
+        accepts_stale |= name == "max-stale";
     }
     Ok(match limit {
-        None => Freshness::Default,
-        Some(Duration::ZERO) => Freshness::Latest,
-        Some(Duration::MAX) => Freshness::Any,
-        Some(age) => Freshness::MaxAge(age),
+        Duration::ZERO => Freshness::Latest,
+        age if age >= lease && !accepts_stale => Freshness::Default,
+        Duration::MAX => Freshness::Any,
+        age => Freshness::MaxAge(age),
     })
 }
 

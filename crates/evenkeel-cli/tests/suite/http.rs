@@ -28,6 +28,10 @@ on_stores! { real:
         let both = reader.get(&entry("a")).header("cache-control", "max-stale").header(MIN_VERSION, version);
         assert_eq!(send(both).await?.text()?, "last");
 
+        let version = put(&writer, "a", "listed").await?;
+        let changes = send(reader.get("/v1/changes").header(MIN_VERSION, &version)).await?;
+        assert_eq!(changes.json()?["version"], version);
+
         let foreign = site.ok(&["put", "a", "1", "--namespace", "other"]).await?;
         read(MIN_VERSION, &foreign).await?.fails(409, "unknown_version", &foreign);
         send(reader.get("/readyz").header(MIN_VERSION, &foreign)).await?.fails(409, "unknown_version", &foreign);

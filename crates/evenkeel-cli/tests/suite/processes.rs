@@ -168,9 +168,10 @@ on_stores! { network:
         get(&server, "a").await?.fails(503, "stale", "last heard");
         assert_eq!(send(server.get("/livez")).await?.status, 200);
         assert_eq!(with("/readyz", "max-stale").await?.status, 200);
-        for freshness in ["max-stale", "max-stale=3600", "max-age=3600"] {
+        for freshness in ["max-stale", "max-stale=3600", "max-age=3600, max-stale"] {
             assert_eq!(with("/v1/entries/a", freshness).await?.text()?, "before");
         }
+        with("/v1/entries/a", "max-age=3600").await?.fails(503, "stale", "last heard");
         assert!(matches!(with("/v1/entries/a", "no-cache").await?.status, 503 | 504));
         assert_eq!(status(&server).await?["fresh"], false);
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::Response;
 use evenkeel::{ErrorKind, Version};
 
 use crate::arguments::duration;
-use crate::server::{App, AppState, Result, body, response, target};
+use crate::server::{App, AppState, Result, body, freshness, response, target};
 use crate::wire::{Changes, Committed, Nodes, Problem, SettleRequest};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -26,7 +26,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
     ),
     responses((status = 200, description = "The changes, or a reset.", body = Changes))
 )]
-pub async fn changes(State(app): AppState, uri: Uri) -> Result<Response> {
+pub async fn changes(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
     let [since, prefix, wait, follower] = target::query(&uri, ["since", "prefix", "wait", "follower"])?;
     let since = since.filter(|since| !since.is_empty()).map(|since| since.parse::<Version>()).transpose()?;
     let mut request = app.node.changes(prefix.unwrap_or_default()).since(since);
@@ -36,6 +36,8 @@ pub async fn changes(State(app): AppState, uri: Uri) -> Result<Response> {
     if let Some(name) = follower {
         request = request.follower(name);
     }
+    // The answer is never older than this snapshot.
+    freshness::snapshot(&app, &headers).await?;
     let answer = wait_for(&app, request).await?;
     let items = answer.changes.iter().map(|change| response::json_bytes(change.key().as_bytes()));
     Ok(response::at_version(answer.version, response::list(&app, items, || Changes::from(&answer))?))
