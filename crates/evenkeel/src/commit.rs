@@ -102,8 +102,9 @@ impl Commit {
 
     /// Names this commit, so that sending it again, from any process, returns the first version and writes nothing.
     ///
-    /// The store remembers the name for as long as its history. Using it for another commit is
-    /// [`Invalid`](ErrorKind::Invalid). The library's own resends need no name.
+    /// The store remembers the name for as long as its history. Using it for other operations is
+    /// [`Invalid`](ErrorKind::Invalid). Conditions are not compared, since a caller who tries again may have read its own
+    /// write meanwhile. The library's own resends need no name.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.idempotency_key = Some(key.into());
         self

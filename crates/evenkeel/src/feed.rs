@@ -26,7 +26,8 @@ pub struct Changes {
     pub version: Version,
     /// The changes cannot be listed, so drop all that you hold. The list is then empty.
     pub is_reset: bool,
-    /// How long a copy at this version may be trusted. Count it from when the request was made.
+    /// How long a copy at this version may be trusted. Count it from when the request was made, so keep
+    /// [`wait`](ChangeRequest::wait) under a quarter of the lease if you rely on it.
     pub valid_for: Duration,
     /// The changes under the prefix, and the prefix operations that enclose it.
     pub changes: Vec<Change>,

@@ -26,6 +26,7 @@ on_stores! { sql:
     async fn a_newer_format_is_refused_untouched(kind: Kind) -> Result<()> {
         let (database, store) = open(kind).await?;
         let node = Node::builder(store.clone()).start().await?;
+        let stopped = Node::builder(store.clone()).lease(Duration::from_secs(600)).start().await?;
         store.commit(put("a", "1")).await?;
         let version = store.commit(put("a", "2")).await?;
         let mut sql = database.sql().await?;
@@ -36,6 +37,9 @@ on_stores! { sql:
         fails(store.get("a").await, Incompatible, "format 2");
         fails(store.prune(Duration::ZERO).await, Incompatible, "format 2");
         reports(&node, Incompatible, "upgrade").await?;
+        reports(&stopped, Incompatible, "upgrade").await?;
+        stopped.shutdown().await;
+        assert_eq!(sql.number("SELECT count(*) FROM evenkeel_members").await?, 2);
         assert_eq!(sql.number("SELECT format FROM evenkeel_format").await?, 2);
         assert_eq!(sql.number("SELECT count(*) FROM evenkeel_namespaces").await?, 1);
 

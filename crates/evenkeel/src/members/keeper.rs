@@ -8,7 +8,7 @@ use super::report::Report;
 use crate::backend::{MemberRecord, Renewal};
 use crate::backoff::Backoff;
 use crate::env::{Moment, until};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::node::Shared;
 use crate::store::harmless;
 
@@ -91,10 +91,7 @@ impl Keeper {
             if let Some(halted) = &state.halted {
                 return Err(halted.clone());
             }
-            // A namespace that is gone, or has a newer format, is not written to.
-            if let Some(error) = state.pull_error.as_ref().filter(|error| error.kind() == ErrorKind::Incompatible) {
-                return Err(error.clone());
-            }
+            state.check_writable()?;
             state.membership.sent += 1;
             let report = shared.compose_report(&mut state);
             let member = &state.membership;
@@ -181,6 +178,9 @@ pub(crate) async fn leave(shared: &Shared) {
     shared.env.within(LET_GO_WAIT, until(&shared.reported, has_let_go)).await;
     let (record, stored, must_stay) = {
         let mut state = shared.state.lock();
+        if state.check_writable().is_err() {
+            return;
+        }
         let report = shared.compose_report(&mut state).encode();
         let member = &mut state.membership;
         let Some(tenure) = member.tenure.take() else { return };

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::fence::{Fence, Held, Hold};
-use crate::env::Moment;
 use crate::error::{Error, Result};
 use crate::key::check_prefix;
 use crate::node::{Node, Snapshot};
@@ -42,7 +41,7 @@ impl Node {
         let shared = &self.shared;
         let mut state = shared.state.lock();
         // A pin lasts as long as this tenure, so it may not rest on a view that only an earlier one vouches for.
-        let may_pin = shared.is_fresh() && state.membership.serves_until() > Moment::PAST;
+        let may_pin = shared.is_fresh() && state.membership.serves_until() > shared.env.now();
         let (Some(tenure), true) = (state.membership.tenure.clone(), may_pin) else {
             drop(state);
             return Err(shared.stale());

@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::key::KeyRange;
 use crate::node::{Loading, Mirror, Shared, State, View};
 use crate::store::Store;
+use crate::track::hex;
 use crate::version::Version;
 
 const REQUEST_PREFIX: &str = "evenkeel/verify/";
@@ -161,5 +162,5 @@ fn digest(mirror: &Mirror, prefixes: &[String], left_out: &[Target]) -> String {
         hasher.update(entry.key_bytes());
         hasher.update(entry.value());
     }
-    hasher.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex(&hasher.finalize()[..16])
 }

@@ -68,7 +68,10 @@ impl Snapshot {
     }
 
     /// Up to `limit` entries under `prefix` whose keys follow `after`, as [`Store::list`](crate::Store::list) gives.
+    ///
+    /// A prefix that is not mirrored whole is an error.
     pub fn page(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Page> {
+        check_mirrored(&self.0.prefixes, prefix)?;
         let range = Page::range(prefix, after, limit)?;
         Ok(Page::fill(self.version(), self.0.mirror.range(range).cloned(), limit))
     }

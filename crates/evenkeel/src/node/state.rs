@@ -111,6 +111,11 @@ impl State {
         self.halted.as_ref().or(self.pull_error.as_ref()).or(self.membership.error.as_ref())
     }
 
+    /// A namespace that is gone, or has a newer format, is not written to.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.pull_error.clone().filter(|error| error.kind() == ErrorKind::Incompatible).map_or(Ok(()), Err)
+    }
+
     pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer) -> Garbage) -> Garbage {
         self.observers.retain(|observer| observer.strong_count() > 0);
         let observers = self.observers.iter().filter_map(Weak::upgrade);

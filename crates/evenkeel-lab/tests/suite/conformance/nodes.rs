@@ -23,6 +23,7 @@ on_stores! { all:
         let snapshot = partial.read(Freshness::Latest).await?;
         assert_eq!((snapshot.version(), keys(snapshot.list(""))), (version, vec!["a/1", "a/2"]));
         fails(snapshot.json::<u8>("b/1"), Invalid, "does not mirror");
+        fails(snapshot.page("", None, 10), Invalid, "does not mirror");
         assert_eq!(empty.read(Freshness::Latest).await?.version(), version);
         assert_eq!((partial.status().values_fetched, empty.status().values_fetched), (3, 0));
         partial.commit(Commit::new().delete_prefix("")).await?;

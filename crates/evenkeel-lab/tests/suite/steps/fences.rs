@@ -22,7 +22,8 @@ on_stores! { all:
         let named = |name: &str| put("k", "v").if_fence(pin.fence()).idempotency_key(name);
         let version = store.commit(named("first")).await?;
         store.evict("b").await?;
-        eventually("a new tenure", async || !pin.is_valid() && node.pin("").is_ok()).await?;
+        let new_pin = eventually("a new tenure", async || if pin.is_valid() { None } else { node.pin("").ok() }).await?;
+        assert!(new_pin.is_valid());
         assert_eq!(store.commit(named("first")).await?, version);
         fails(store.commit(named("second")).await, Conflict, "fence");
         let (_other_database, other) = open(kind).await?;

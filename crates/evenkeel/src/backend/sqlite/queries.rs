@@ -13,6 +13,7 @@ use crate::change::ChangeKind;
 use crate::commit::{Condition, Op};
 use crate::error::Error;
 use crate::key::KeyRange;
+use crate::key::MAX_KEY_BYTES;
 use crate::version::Version;
 
 const ENTRY: &str = "key, value, revision, commit_id, created_revision, created_commit_id";
@@ -182,10 +183,10 @@ impl Queries<'_> {
     }
 
     pub(super) fn inbox(&self, up_to: i64, limit: usize) -> Done<Vec<InboxRow>> {
-        let sql = "SELECT id, substr(CAST(touched AS BLOB), 1, 1025), is_prefix IS NOT FALSE FROM evenkeel_inbox
+        let sql = "SELECT id, substr(CAST(touched AS BLOB), 1, ?4 + 1), is_prefix IS NOT FALSE FROM evenkeel_inbox
                    WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = ?1) AND id <= ?2
                    ORDER BY id LIMIT ?3";
-        self.rows(sql, [self.namespace, up_to, limit as i64], |row| {
+        self.rows(sql, [self.namespace, up_to, limit as i64, MAX_KEY_BYTES as i64], |row| {
             Ok(InboxRow { id: row.get(0)?, touched: row.get(1)?, is_prefix: row.get(2)? })
         })
     }
