@@ -12,11 +12,13 @@ mod server;
 mod work;
 mod world;
 
+use std::cell::Cell;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::quality::FixedState;
@@ -113,13 +115,31 @@ pub fn simulate(options: &Options) -> Result<Summary, Box<Failure>> {
     }
 }
 
-/// One run's history. A panic in any task ends the run, and is passed on with its seed.
+/// One run's history. A panic in any task fails the run, and is passed on with its seed.
 pub fn run(seed: u64) -> History {
+    let panics_before = panics_on_this_thread();
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
         runtime.expect("a runtime with no I/O always builds").block_on(script::play(seed))
     };
-    std::panic::catch_unwind(run).unwrap_or_else(|_| panic!("seed {seed} panicked"))
+    match std::panic::catch_unwind(run) {
+        Ok(history) if panics_on_this_thread() == panics_before => history,
+        _ => panic!("seed {seed} panicked"),
+    }
+}
+
+/// Counted in a hook, since a task that nobody joins, or that a node supervises, would hide its panic.
+fn panics_on_this_thread() -> u64 {
+    thread_local!(static PANICS: Cell<u64> = const { Cell::new(0) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            PANICS.set(PANICS.get() + 1);
+            report(panic);
+        }));
+    });
+    PANICS.get()
 }
 
 impl Summary {

@@ -54,14 +54,18 @@ impl Clients {
         while !self.cluster.is_stopping() {
             sleep(INTERVAL.mul_f64(2.0 * rng.f64())).await;
             while requests.try_join_next().is_some() {}
-            let Ok(life) = self.cluster.seats[rng.usize(..SERVERS)].life() else { continue };
+            let seat = rng.usize(..SERVERS);
+            let Ok(life) = self.cluster.seats[seat].life() else { continue };
             let (this, mut rng) = (self.clone(), rng.fork());
             requests.spawn(async move {
                 let start = this.cluster.recorder.now();
                 let what = match rng.u8(..100) {
+                    _ if this.cluster.takes_only_default_reads(seat) => {
+                        Some(this.read(&life, Freshness::Default, &mut rng).await)
+                    }
                     0..1 => this.settle(&life, &mut rng).await,
                     1..25 => Some(this.commit(&life, &mut rng).await),
-                    _ => Some(this.read(&life, &mut rng).await),
+                    _ => Some(this.read(&life, this.freshness(&mut rng), &mut rng).await),
                 };
                 what.into_iter().for_each(|what| this.cluster.recorder.record(start, Some(life.id), what));
             });
@@ -106,7 +110,17 @@ impl Clients {
         Some(What::Settled { version: version_in(answer).await?, prefix })
     }
 
-    async fn read(&self, life: &Life, rng: &mut Rng) -> What {
+    fn freshness(&self, rng: &mut Rng) -> Freshness {
+        match rng.u8(..20) {
+            0..2 => Freshness::AtLeast(*self.newest.lock()),
+            2 => Freshness::Latest,
+            3 => Freshness::MaxAge(nanos(Duration::from_secs(1))),
+            4 => Freshness::Any,
+            _ => Freshness::Default,
+        }
+    }
+
+    async fn read(&self, life: &Life, freshness: Freshness, rng: &mut Rng) -> What {
         let (scope, path) = match group(rng) {
             prefix if rng.bool() => (Scope::Prefix(prefix.clone()), format!("/v1/entries?prefix={prefix}")),
             prefix => {
@@ -114,13 +128,15 @@ impl Clients {
                 (Scope::Key(key.clone()), format!("/v1/entries/{key}"))
             }
         };
-        let (request, newest) = (self.http.get(life.server.url(&path)), *self.newest.lock());
-        let (freshness, request) = match rng.u8(..20) {
-            0..2 => (Freshness::AtLeast(newest), request.header("evenkeel-min-version", newest.to_string())),
-            2 => (Freshness::Latest, request.header("cache-control", "no-cache")),
-            3 => (Freshness::MaxAge(nanos(Duration::from_secs(1))), request.header("cache-control", "max-age=1")),
-            4 => (Freshness::Any, request.header("cache-control", "max-stale")),
-            _ => (Freshness::Default, request),
+        let request = self.http.get(life.server.url(&path));
+        let request = match freshness {
+            Freshness::AtLeast(version) => request.header("evenkeel-min-version", version.to_string()),
+            Freshness::Latest => request.header("cache-control", "no-cache"),
+            Freshness::MaxAge(age) => {
+                request.header("cache-control", format!("max-age={}", Duration::from_nanos(age).as_secs()))
+            }
+            Freshness::Any => request.header("cache-control", "max-stale"),
+            Freshness::Default => request,
         };
         let answer = snapshot(request, &scope).await.unwrap_or(Err(Failure::Other));
         What::Read { freshness, scope, answer }

@@ -14,6 +14,8 @@ use crate::history::{NodeId, What, nanos};
 use crate::{Database, Kind, Proxy, Server, eventually};
 
 pub(super) const SERVERS: usize = 4;
+/// The seat whose server has no hints.
+const POLLER: usize = SERVERS - 1;
 pub(super) const LEASE: Duration = Duration::from_secs(4);
 const POLL: Duration = Duration::from_secs(1);
 /// Shorter than the longest faults, so that some servers come back to a pruned history.
@@ -26,6 +28,7 @@ pub(super) struct Cluster {
     binary: PathBuf,
     lives: AtomicU32,
     is_stopping: AtomicBool,
+    is_poller_alone: AtomicBool,
 }
 
 /// A place for one server at a time.
@@ -73,12 +76,13 @@ impl Cluster {
             seats.push(Seat { proxy, life: Mutex::default() });
         }
         let recorder = Recorder { origin: Instant::now(), history: Mutex::default() };
-        let cluster = Self { recorder, seats, database, binary, lives: 0.into(), is_stopping: false.into() };
+        let (is_stopping, is_poller_alone) = Default::default();
+        let cluster = Self { recorder, seats, database, binary, lives: 0.into(), is_stopping, is_poller_alone };
         cluster.fill_seats().await?;
         Ok(cluster)
     }
 
-    /// Starts a server in each empty seat. The last seat's has no hints.
+    /// Starts a server in each empty seat.
     pub(super) async fn fill_seats(&self) -> Result<()> {
         for (index, seat) in self.seats.iter().enumerate().filter(|(_, seat)| seat.life().is_err()) {
             let url =
@@ -90,7 +94,7 @@ impl Cluster {
                 format!("--lease={LEASE:?}"),
                 format!("--retention={RETENTION}"),
             ]);
-            command.args((index == SERVERS - 1).then_some("--no-hints"));
+            command.args((index == POLLER).then_some("--no-hints"));
             let start = self.recorder.now();
             let server = Arc::new(Server::spawn(&command).await?);
             self.recorder.record(start, Some(id), What::Started { lease: nanos(LEASE), poll: nanos(POLL) });
@@ -110,6 +114,15 @@ impl Cluster {
             .await?;
         }
         Ok(())
+    }
+
+    /// Commits and demanding reads make a server pull, and would hide a poll that had died.
+    pub(super) fn leave_poller_alone(&self, is_alone: bool) {
+        self.is_poller_alone.store(is_alone, Ordering::Relaxed);
+    }
+
+    pub(super) fn takes_only_default_reads(&self, seat: usize) -> bool {
+        seat == POLLER && self.is_poller_alone.load(Ordering::Relaxed)
     }
 
     pub(super) fn stop_clients(&self) {

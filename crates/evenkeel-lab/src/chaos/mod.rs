@@ -24,9 +24,9 @@ use self::faults::Fault;
 use self::growth::Growth;
 use crate::Kind;
 use crate::check::{Guarantee, check};
-use crate::history::{History, Nanos, NodeId, What, nanos};
+use crate::history::{History, Nanos, NodeId, Outcome, What, nanos};
 
-/// A node is current and ready within this long of an outage's end.
+/// The least time from an outage's end to the calm, which also waits until every server is ready.
 const RECOVERY: Duration = Duration::from_secs(5);
 const CALM: Duration = Duration::from_secs(2);
 /// What a pull may take, on a machine that runs the database, the servers and the clients.
@@ -97,6 +97,7 @@ impl Chaos {
         while started.elapsed() < self.duration || !unused.is_empty() {
             let done = faults::round(cluster, rng, &mut unused).await?;
             let healed = Instant::now();
+            cluster.leave_poller_alone(rng.bool());
             if let Err(error) = cluster.wait_until_ready().await {
                 recorder.record(recorder.now(), None, What::Stuck { work: format!("recovery ({error:#})") });
                 return Ok(());
@@ -106,6 +107,10 @@ impl Chaos {
             let calm = recorder.now();
             sleep(CALM).await;
             recorder.record(calm, None, What::Calm { slack: nanos(PULL_SLACK) });
+            cluster.leave_poller_alone(false);
+            if !recorder.has_commit_since(calm) {
+                recorder.record(calm, None, What::Stuck { work: "any commit".to_owned() });
+            }
             growth.sample(cluster).await?;
             let (elapsed, events) = (started.elapsed().as_secs(), recorder.history.lock().events.len());
             println!("{elapsed:5}s {events:7} events  {done}; all ready {ready_in:.1?} later");
@@ -123,6 +128,12 @@ struct Recorder {
 impl Recorder {
     fn now(&self) -> Nanos {
         nanos(self.origin.elapsed())
+    }
+
+    fn has_commit_since(&self, time: Nanos) -> bool {
+        let history = self.history.lock();
+        let mut recent = history.events.iter().rev().take_while(|event| event.end >= time);
+        recent.any(|event| matches!(event.what, What::Commit { outcome: Outcome::Applied(_), .. }))
     }
 
     /// Records something that began at `start`, and has just ended.
