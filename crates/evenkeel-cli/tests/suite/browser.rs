@@ -34,18 +34,18 @@ async fn the_page_shows_a_frozen_member_fall_behind_and_recover_and_keeps_text_a
     browser.shows("#facts", "working").await?;
 
     let mut written = 0;
-    let mut write_until = async |what: &str, selector: &str, words: &str| {
+    let mut write_until = async |what: &str, selector: &str, is_shown: fn(&str) -> bool| {
         let write = async || {
             written += 1;
             put(&writer, &format!("graphs/social/labels/{}", written % 7), r#"{"properties": ["name"]}"#).await?;
-            anyhow::Ok(browser.text(selector).await?.contains(words))
+            anyhow::Ok(is_shown(&browser.text(selector).await?))
         };
         eventually(what, write).await
     };
-    write_until("a change to be listed", "#changes", "graphs/social/labels/").await?;
-    write_until("the plot to fill", "#commits-plot", "in the last 5 s").await?;
+    write_until("a change to be listed", "#changes", |text| text.contains("graphs/social/labels/")).await?;
+    write_until("the plot to fill", "#commits-plot", |caption| seconds_plotted(caption) >= Some(5)).await?;
     frozen.freeze().await?;
-    write_until("the frozen member to fall behind", "#members tr:nth-child(3)", "behind").await?;
+    write_until("the frozen member to fall behind", "#members tr:nth-child(3)", |text| text.contains("behind")).await?;
     changes(&writer, "follower=search&prefix=graphs/").await?;
     browser.shows("#verdict", "1 of 3 members not in step").await?;
     browser.shows("#members tr:nth-child(2)", "for search").await?;
@@ -74,6 +74,10 @@ async fn the_page_shows_a_frozen_member_fall_behind_and_recover_and_keeps_text_a
     let widths = browser.run("return [innerWidth, document.documentElement.scrollWidth <= innerWidth]").await?;
     assert_eq!(widths, json!([340, true]));
     browser.keep_picture("status-page-narrow").await
+}
+
+fn seconds_plotted(caption: &str) -> Option<u32> {
+    caption.split_once("in the last ")?.1.split_once(" s")?.0.parse().ok()
 }
 
 /// The few WebDriver calls that the test needs.
