@@ -63,7 +63,7 @@ pub enum Bench {
 /// The options that every benchmark takes.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Options {
-    /// The kind of throw-away database to run on. Targets bind on postgres
+    /// The kind of throw-away database to run on. Most targets bind only on postgres
     #[arg(long, default_value = "postgres")]
     store: Kind,
     /// Runs a smaller version, in under 45 s

@@ -1,11 +1,12 @@
 //! What a cache hit costs, and whether a cache stays within its capacity.
 
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
 use anyhow::{Result, ensure};
 use evenkeel::{Cache, Error, Node, Store};
 use foldhash::fast::RandomState;
-use futures_util::FutureExt;
 
 use super::catalog::{ENTRIES, key, shuffled_keys, value};
 use super::child::{self, resident_mebibytes};
@@ -50,7 +51,7 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
         let times @ [in_moka, in_quick, in_ours] = alternate(rounds, async |contender| match contender {
             0 => lookups.time(|key| Some(moka.get(key)?.len())),
             1 => lookups.time(|key| Some(quick.get(key)?.len())),
-            _ => lookups.time(|key| Some(ours.get(key).now_or_never()?.ok()??.len())),
+            _ => lookups.time(|key| Some(at_once(pin!(ours.get(key)))?.ok()??.len())),
         })
         .await?;
         report.row(format!("{threads} reading"), &times);
@@ -59,6 +60,15 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
     }
     ensure!(ours.stats().loads == ENTRIES as u64, "some of the timed reads were not hits");
     Ok(())
+}
+
+/// Polls a future where it lies, as `.await` does. `now_or_never` copies it first, at half the cost of a whole hit.
+#[inline(always)]
+fn at_once<F: Future>(future: Pin<&mut F>) -> Option<F::Output> {
+    match future.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(output) => Some(output),
+        Poll::Pending => None,
+    }
 }
 
 /// The memory that a cache has added after twice its capacity in distinct keys, and after ten times.

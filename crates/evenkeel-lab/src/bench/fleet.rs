@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
+use super::bare::has_messages;
 use super::meter::Meter;
 use super::report::{Limit, Report};
 use super::storm::Storm;
@@ -31,7 +32,8 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
     }
     let [[_, _, few_hints, _], [_, busiest, many_hints, _]] = found;
     report.target(format!("idle requests a second, busiest of {MANY} nodes"), busiest, Limit::AtMost(2.0));
-    if few_hints > 0.0 {
+    if has_messages(database.kind()) {
+        ensure!(few_hints > 0.0 && many_hints > 0.0, "the meters saw no hint");
         report.target(format!("hints, {MANY} nodes / {FEW}"), many_hints / few_hints, Limit::AtMost(1.25));
     }
     Ok(())

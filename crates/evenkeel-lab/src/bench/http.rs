@@ -14,15 +14,14 @@ use tokio::time::timeout;
 use super::catalog::{ENTRIES, shuffled_keys, value};
 use super::report::{Limit, Report};
 use super::timing::alternate;
+use crate::process::evenkeel_binary;
 use crate::wait::PATIENCE;
 use crate::{Database, Server};
 
 const CONNECTIONS: usize = 16;
 
 pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
-    let binary = std::env::current_exe()?.with_file_name("evenkeel");
-    ensure!(binary.is_file(), "there is no {binary:?}; build it with cargo build --workspace, in the same profile");
-    let server = Server::start(binary, &database.url(), &[]).await?;
+    let server = Server::start(evenkeel_binary()?, &database.url(), &[]).await?;
     let (keys, value) = (shuffled_keys(ENTRIES), String::from_utf8(value(0))?);
     for keys in keys.chunks(evenkeel::Commit::MAX_OPERATIONS) {
         let ops: Vec<_> = keys.iter().map(|key| json!({"op": "put", "key": key, "value": value})).collect();

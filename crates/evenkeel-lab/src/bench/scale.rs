@@ -1,6 +1,7 @@
 //! What a large catalog costs to load, to hold and to follow.
 
 use std::hint::black_box;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -23,7 +24,7 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
     let entries = report.sized(100_000, 1_000_000);
     let keys: Vec<_> = (0..entries).map(key).collect();
     let (small, large) = (open(database, "small").await?, open(database, LARGE).await?);
-    let table = bare::connect(&database.url(), LARGE).await?;
+    let table: Arc<dyn Bare> = bare::connect(&database.url(), LARGE).await?.into();
     catalog::seed(&small, &keys[..ENTRIES]).await?;
     if database.kind() == Kind::Sqlite {
         catalog::seed(&large, &keys).await?;
@@ -35,14 +36,17 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
         // Otherwise autovacuum would do it in the middle of somebody's turn.
         database.admin().await?.execute("VACUUM ANALYZE").await?;
     }
-    compare_loads(&database.url(), &*table, entries, report).await?;
+    compare_loads(&database.url(), &table, entries, report).await?;
     compare_following([(small, ENTRIES), (large, entries)], report).await
 }
 
-async fn compare_loads(url: &str, table: &dyn Bare, entries: usize, report: &mut Report) -> Result<()> {
+async fn compare_loads(url: &str, table: &Arc<dyn Bare>, entries: usize, report: &mut Report) -> Result<()> {
     let mut memory = [Vec::new(), Vec::new()];
-    let [map, mirror, scan] = alternate(3, async |contender| {
-        let Some(job) = ["map", "mirror"].get(contender) else { return time_scan(table, entries).await };
+    let [map, mirror, scan] = alternate(5, async |contender| {
+        let Some(job) = ["map", "mirror"].get(contender) else {
+            // In a task, as the node's own scan is.
+            return tokio::spawn(time_scan(table.clone(), entries)).await?;
+        };
         let [milliseconds, mebibytes] = child::ask(&[job, url, &entries.to_string()]).await?;
         memory[contender].push(mebibytes);
         Ok(milliseconds)
@@ -94,7 +98,7 @@ async fn compare_following(catalogs: [(Store, usize); 2], report: &mut Report) -
     Ok(())
 }
 
-async fn time_scan(table: &dyn Bare, entries: usize) -> Result<f64> {
+async fn time_scan(table: Arc<dyn Bare>, entries: usize) -> Result<f64> {
     let (start, mut rows) = (Instant::now(), 0);
     let mut count = |key: &str, value: &[u8]| {
         black_box((key, value));
@@ -120,8 +124,12 @@ pub async fn load_mirror(url: &str, entries: usize) -> Result<[f64; 2]> {
 pub async fn load_map(url: &str, entries: usize) -> Result<[f64; 2]> {
     let table = bare::connect(url, LARGE).await?;
     let (before, start) = (resident_mebibytes()?, Instant::now());
-    let mut map = foldhash::HashMap::default();
-    table.scan(TENANTS, &mut |key, value| drop(map.insert(key.to_owned(), value.to_vec()))).await?;
+    let fill = async move {
+        let mut map = foldhash::HashMap::default();
+        table.scan(TENANTS, &mut |key, value| drop(map.insert(key.to_owned(), value.to_vec()))).await?;
+        anyhow::Ok(map)
+    };
+    let map = tokio::spawn(fill).await??;
     let figures = [milliseconds_since(start), resident_mebibytes()? - before];
     ensure!(map.len() == entries, "the map does not hold {entries} entries");
     Ok(figures)

@@ -8,7 +8,7 @@ mod trial;
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, sleep_until};
 
@@ -25,7 +25,7 @@ const AFTERMATH: Duration = Duration::from_millis(1500);
 /// How many elements the changes fall on, unless they are spread.
 const HOT_ELEMENTS: usize = 20;
 
-/// The size of a storm. The changes are evenly spaced, and the writers take turns at them.
+/// The size of a storm. The changes are evenly spaced.
 #[derive(Clone, Copy, Debug)]
 pub struct Storm {
     /// Servers, each with its own connections.
@@ -119,7 +119,7 @@ pub(super) async fn run(database: &Database, report: &mut Report) -> Result<()> 
     }
     results.sort_by_key(|figures| figures.contender);
     tabulate(storm, &results, report);
-    judge(storm, &results, report)
+    judge(storm, database.kind(), &results, report)
 }
 
 fn tabulate(storm: Storm, results: &[Figures], report: &mut Report) {
@@ -137,15 +137,17 @@ fn tabulate(storm: Storm, results: &[Figures], report: &mut Report) {
     }
 }
 
-fn judge(storm: Storm, results: &[Figures], report: &mut Report) -> Result<()> {
+fn judge(storm: Storm, store: Kind, results: &[Figures], report: &mut Report) -> Result<()> {
     let find = |contender, case| results.iter().find(|figures| (figures.contender, figures.case) == (contender, case));
     let (ours, doubled) = find(Evenkeel, Delivered).zip(find(Evenkeel, Doubled)).context("a trial is missing")?;
     let all_ours = || results.iter().filter(|figures| figures.contender == Evenkeel);
     let reloads: u64 = all_ours().map(|figures| figures.counts.reloads).sum();
-    let worst_lag =
-        all_ours().filter(|figures| figures.case != Lost).map(|figures| figures.worst_lag).fold(0.0, f64::max);
+    let delivered = || all_ours().filter(|figures| figures.case != Lost);
+    let hints = delivered().map(|figures| figures.counts.messages).fold(0, u64::max);
+    let worst_lag = delivered().map(|figures| figures.worst_lag).fold(0.0, f64::max);
+    ensure!(hints > 0 || !has_messages(store), "the meters saw no hint");
 
-    report.target("hints", ours.counts.messages as f64, Limit::AtMost(allowed_hints(storm.duration) as f64));
+    report.target("hints", hints as f64, Limit::AtMost(allowed_hints(storm.duration) as f64));
     report.target("full reloads", reloads as f64, Limit::AtMost(0.0));
     report.target("worst lag, ms", worst_lag, Limit::AtMost(1200.0));
     if let Some(lost) = find(Evenkeel, Lost) {

@@ -130,7 +130,8 @@ impl Trial {
         let (servers, mut random, start) = (&self.servers.all, fastrand::Rng::with_seed(1), Instant::now());
         for change in 0..self.storm.changes {
             self.storm.wait_for_turn(start, change).await;
-            let (writer, element, edition) = (1 + change % (servers.len() - 1), random.usize(..elements), change + 1);
+            // Writers that took turns would each write too evenly for three rules to gather anything.
+            let (writer, element, edition) = (random.usize(1..servers.len()), random.usize(..elements), change + 1);
             servers[writer].write(element, edition).await?;
             let since = std::time::Instant::now();
             ledger.written[element].store(edition, Relaxed);
