@@ -11,10 +11,14 @@ use crate::wire::Problem;
 
 pub async fn snapshot(app: &App, request: &HeaderMap) -> Result<Snapshot> {
     let min_version = headers::single(request, &headers::MIN_VERSION)?.map(str::parse::<Version>).transpose()?;
-    let age = age(request, app.lease)?;
+    let (age, accepts_stale) = age(request, app.lease)?;
     let snapshot = match (age, min_version) {
         (Freshness::Default, None) if let Ok(snapshot) = app.node.snapshot() => snapshot,
         (Freshness::Default, Some(version)) => return Ok(app.node.read(Freshness::AtLeast(version)).await?),
+        (Freshness::MaxAge(_), _) if !accepts_stale => {
+            app.node.read(age).await?;
+            app.node.read(Freshness::Default).await?
+        }
         _ => app.node.read(age).await?,
     };
     match min_version {
@@ -27,8 +31,12 @@ pub async fn snapshot(app: &App, request: &HeaderMap) -> Result<Snapshot> {
     }
 }
 
-/// The strictest directive wins. Only `max-stale` reaches past the lease, and others are for caches on the way.
-fn age(request: &HeaderMap, lease: Duration) -> Result<Freshness> {
+pub fn is_asked_for(request: &HeaderMap) -> bool {
+    request.contains_key(headers::MIN_VERSION) || request.contains_key(CACHE_CONTROL)
+}
+
+/// The strictest directive, and whether `max-stale` is among them. Others are for caches on the way.
+fn age(request: &HeaderMap, lease: Duration) -> Result<(Freshness, bool)> {
     let (mut limit, mut accepts_stale) = (Duration::MAX, false);
     for directive in headers::items(request, &CACHE_CONTROL)? {
         let (name, argument) = directive.split_once('=').map_or((directive, None), |(name, n)| (name, Some(n)));
@@ -43,12 +51,13 @@ fn age(request: &HeaderMap, lease: Duration) -> Result<Freshness> {
         limit = limit.min(allowed);
         accepts_stale |= name == "max-stale";
     }
-    Ok(match limit {
+    let age = match limit {
         Duration::ZERO => Freshness::Latest,
         age if age >= lease && !accepts_stale => Freshness::Default,
         Duration::MAX => Freshness::Any,
         age => Freshness::MaxAge(age),
-    })
+    };
+    Ok((age, accepts_stale))
 }
 
 fn seconds(directive: &str, argument: &str) -> Result<Duration> {

@@ -132,7 +132,7 @@ impl Recorder {
 
     fn has_commit_since(&self, time: Nanos) -> bool {
         let history = self.history.lock();
-        let mut recent = history.events.iter().rev().take_while(|event| event.end >= time);
+        let mut recent = history.events.iter().rev().filter(|event| event.end >= time);
         recent.any(|event| matches!(event.what, What::Commit { outcome: Outcome::Applied(_), .. }))
     }
 

@@ -24,7 +24,7 @@ impl Announcer {
         Self { id: env.new_id(), pacer: Mutex::default(), is_waiting: AtomicBool::new(false), backend, env }
     }
 
-    /// With a token at hand the hint is sent before this returns, so a process that exits at once has sent it.
+    /// Unless tokens are short, the hint is sent before this returns, so a process that exits at once has sent it.
     pub(crate) async fn announce(self: &Arc<Self>, revision: Revision) {
         let turn = {
             let mut pacer = self.pacer.lock();

@@ -4,6 +4,7 @@ use std::future::Future;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinError;
 
 use super::Store;
 use crate::backend::{Head, PATIENCE, Pull, Pulled, Scan};
@@ -113,7 +114,7 @@ impl Store {
         let ((sender, batches), (mut reply, head)) = (mpsc::channel(2), oneshot::channel());
         let backend = self.backend.clone();
         // A task shares a thread with the driver's. From `main`, every few rows would wake another thread.
-        self.env.spawn(async move {
+        let task = self.env.spawn(async move {
             tokio::select! {
                 biased;
                 () = reply.closed() => {}
@@ -121,6 +122,9 @@ impl Store {
             }
         });
         receive(batches, wants_more).await;
+        if let Err(Ok(panic)) = task.await.map_err(JoinError::try_into_panic) {
+            std::panic::resume_unwind(panic);
+        }
         let interrupted = |_| Error::unavailable("the runtime that ran this scan was shut down; read again");
         head.await.map_err(interrupted)?.map_err(super::harmless)
     }

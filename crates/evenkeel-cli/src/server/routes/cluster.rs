@@ -36,9 +36,14 @@ pub async fn changes(State(app): AppState, uri: Uri, headers: HeaderMap) -> Resu
     if let Some(name) = follower {
         request = request.follower(name);
     }
-    // The answer is never older than this snapshot.
-    freshness::snapshot(&app, &headers).await?;
-    let answer = wait_for(&app, request).await?;
+    let ask = async {
+        if freshness::is_asked_for(&headers) {
+            // The answer is never older than this snapshot.
+            freshness::snapshot(&app, &headers).await?;
+        }
+        Ok::<_, Problem>(request.await?)
+    };
+    let answer = wait_for(&app, ask).await?;
     let items = answer.changes.iter().map(|change| response::json_bytes(change.key().as_bytes()));
     Ok(response::at_version(answer.version, response::list(&app, items, || Changes::from(&answer))?))
 }
@@ -69,10 +74,13 @@ pub async fn nodes(State(app): AppState, uri: Uri) -> Result<Json<Nodes>> {
 }
 
 /// Waits within the bound on such requests, and not past the server's stop.
-async fn wait_for<T>(app: &App, answer: impl IntoFuture<Output = evenkeel::Result<T>>) -> Result<T> {
+async fn wait_for<T, E: Into<Problem>>(
+    app: &App,
+    answer: impl IntoFuture<Output = std::result::Result<T, E>>,
+) -> Result<T> {
     let (_waiting, mut stopping) = (app.bounds.waits.take(1)?, app.stopping.subscribe());
     tokio::select! {
-        answer = answer.into_future() => Ok(answer?),
+        answer = answer.into_future() => answer.map_err(Into::into),
         _ = stopping.wait_for(|is_stopping| *is_stopping) => {
             let detail = "this server is stopping; ask another";
             Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, ErrorKind::Unavailable.as_str(), detail))

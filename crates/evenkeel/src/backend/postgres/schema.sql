@@ -106,17 +106,17 @@ BEGIN
     -- then, the unique index on requests fails this attempt, and the client sends it again.
     IF cardinality(if_kinds) + cardinality(inbox_ids) = 0 THEN
         UPDATE evenkeel_namespaces SET revision = revision + 1, commit_id = new_commit
-        WHERE id = ns AND NOT EXISTS (SELECT FROM evenkeel_format WHERE format > client_format)
+        WHERE id = ns AND NOT EXISTS (SELECT FROM evenkeel_format WHERE format <> client_format)
             AND NOT EXISTS (SELECT FROM evenkeel_commits WHERE request = new_request)
         RETURNING revision INTO new_revision;
     END IF;
 
     IF new_revision IS NULL THEN
         -- Each later statement takes its snapshot after this lock, and so sees the commit before this one.
-        SELECT name, floor, (SELECT max(format) FROM evenkeel_format) AS format INTO head
-        FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
+        SELECT name, floor INTO head FROM evenkeel_namespaces WHERE id = ns FOR NO KEY UPDATE;
         IF NOT FOUND THEN outcome := 'gone'; RETURN; END IF;
-        IF head.format <> client_format THEN outcome := 'format'; a := head.format; RETURN; END IF;
+        SELECT max(format) INTO a FROM evenkeel_format;
+        IF a <> client_format THEN outcome := 'format'; RETURN; END IF;
 
         SELECT 'replayed', revision, commit_id, fingerprint INTO outcome, a, b, c
         FROM evenkeel_commits WHERE request = new_request;

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 use tokio_postgres::tls::MakeTlsConnect;
@@ -17,7 +17,7 @@ use super::connection::{connect_error, error, standby};
 use super::rows::column;
 use crate::backend::address::Endpoint;
 use crate::backend::faults::describe;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(super) type Param<'a> = (&'a (dyn ToSql + Sync), Type);
 
@@ -32,33 +32,32 @@ impl Session {
     pub(super) async fn open(
         mut config: Config,
         Endpoint { host, port }: Endpoint,
-        mut tls: MakeRustlsConnect,
+        tls: MakeRustlsConnect,
         notifications: Option<mpsc::Sender<Notification>>,
     ) -> Result<Self> {
         config.host(&host).port(port);
         let is_unix_socket = host.starts_with('/');
-        let (mut session, own_address) = if is_unix_socket {
-            (Self::drive(config.connect(tls).await.map_err(connect_error)?, notifications), None)
-        } else {
-            let unreachable = |cause: std::io::Error| Error::unavailable(describe(&cause));
-            let socket = TcpStream::connect((host.as_str(), port)).await.map_err(unreachable)?;
-            socket.set_nodelay(true).map_err(unreachable)?;
-            let own_address = socket.local_addr().map_err(unreachable)?;
-            let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls, &host);
-            let connected = config.connect_raw(socket, tls).await.map_err(connect_error)?;
-            (Self::drive(connected, notifications), Some(own_address))
-        };
-
-        let sql = "SELECT pg_is_in_recovery(), inet_client_addr(), inet_client_port()";
-        let row = session.client.query_typed_one(sql, &[]).await.map_err(connect_error)?;
-        if column(&row, 0)? {
-            return Err(standby());
+        if is_unix_socket {
+            return Self::drive(config.connect(tls).await.map_err(connect_error)?, notifications).inspect(None).await;
         }
-        // If the server sees this very socket at the other end, nothing stands in between.
-        let seen = column::<Option<IpAddr>>(&row, 1)?.zip(column::<Option<i32>>(&row, 2)?);
-        let is_direct = own_address.is_some_and(|own: SocketAddr| seen == Some((own.ip(), own.port().into())));
-        session.prepared = is_direct.then(Mutex::default);
-        Ok(session)
+        let mut opened = Err(Error::unavailable("the host has no address"));
+        for address in lookup_host((host.as_str(), port)).await.map_err(unreachable)? {
+            let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.clone(), &host);
+            let open = async {
+                let socket = TcpStream::connect(address).await.map_err(unreachable)?;
+                socket.set_nodelay(true).map_err(unreachable)?;
+                let own_address = socket.local_addr().map_err(unreachable)?;
+                let connected = config.connect_raw(socket, tls).await.map_err(connect_error)?;
+                Self::drive(connected, notifications.clone()).inspect(Some(own_address)).await
+            };
+            match open.await {
+                Ok(session) => return Ok(session),
+                // A server's refusal says more than another address's silence.
+                Err(_) if opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::Incompatible) => {}
+                Err(error) => opened = Err(error),
+            }
+        }
+        opened
     }
 
     /// Runs a statement that is sent often, and spares the server from planning it each time where that is safe.
@@ -74,6 +73,20 @@ impl Session {
             }
         };
         self.client.query(&statement, &values).await.map_err(error)
+    }
+
+    /// Refuses a standby, and finds out whether statements may be prepared.
+    async fn inspect(mut self, own_address: Option<SocketAddr>) -> Result<Self> {
+        let sql = "SELECT pg_is_in_recovery(), inet_client_addr(), inet_client_port()";
+        let row = self.client.query_typed_one(sql, &[]).await.map_err(connect_error)?;
+        if column(&row, 0)? {
+            return Err(standby());
+        }
+        // If the server sees this very socket at the other end, nothing stands in between.
+        let seen = column::<Option<IpAddr>>(&row, 1)?.zip(column::<Option<i32>>(&row, 2)?);
+        let is_direct = own_address.is_some_and(|own| seen == Some((own.ip(), own.port().into())));
+        self.prepared = is_direct.then(Mutex::default);
+        Ok(self)
     }
 
     fn drive<S, T>(
@@ -101,4 +114,8 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.driver.abort();
     }
+}
+
+fn unreachable(cause: std::io::Error) -> Error {
+    Error::unavailable(describe(&cause))
 }
