@@ -25,6 +25,7 @@ pub struct Faulty {
     /// The next renewal never arrives, and gets no answer.
     pub swallows_renewal: AtomicBool,
     pub renewals: AtomicUsize,
+    pub before_pulling: Gate,
     pub before_subscribing: Gate,
     pub after_scanning: Gate,
     /// Each open subscription holds a clone.
@@ -52,6 +53,7 @@ impl Faulty {
             delayed: Mutex::default(),
             swallows_renewal: false.into(),
             renewals: 0.into(),
+            before_pulling: Gate::default(),
             before_subscribing: Gate::default(),
             after_scanning: Gate::default(),
             end_subscriptions: Arc::default(),
@@ -114,6 +116,7 @@ impl Backend for Faulty {
     }
 
     async fn pull(&self, pull: &Pull) -> Result<Pulled> {
+        self.before_pulling.pass().await;
         if self.refuses_pulls.load(SeqCst) { Err(lab::refused()) } else { self.carry(self.inner.pull(pull)).await }
     }
 

@@ -10,6 +10,7 @@ use evenkeel_lab::{Kind, eventually, on_stores};
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Deserializer};
 
+use crate::faulty::Faulty;
 use crate::support::{converges, entries, fails, keys, on_demand, open, put, reopen, text};
 
 on_stores! { all:
@@ -84,7 +85,8 @@ on_stores! { all:
     async fn each_kind_of_freshness_pulls_only_when_it_must(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         let old = store.commit(put("a", "old")).await?;
-        let node = on_demand(&store).start().await?;
+        let (link, linked) = Faulty::wrap(&store);
+        let node = on_demand(&linked).start().await?;
         let read = async |freshness| anyhow::Ok(node.read(freshness).await?.version());
         let new = store.commit(put("a", "new")).await?;
         let hour = Freshness::MaxAge(Duration::from_secs(3600));
@@ -105,8 +107,14 @@ on_stores! { all:
         assert_eq!(read(Freshness::AtLeast(skipped)).await?, own, "a checked version is remembered");
 
         let pulls = node.status().pulls;
-        try_join_all((0..200).map(|_| node.read(Freshness::Latest))).await?;
-        assert!(node.status().pulls - pulls < 20, "readers that wait together share pulls");
+        link.before_pulling.close();
+        let mut readers: Vec<_> = (0..200).map(|_| Box::pin(node.read(Freshness::Latest))).collect();
+        for reader in &mut readers {
+            assert!(futures_util::poll!(reader).is_pending());
+        }
+        link.before_pulling.open();
+        try_join_all(readers).await?;
+        assert!(node.status().pulls - pulls <= 2, "readers that wait together share pulls");
 
         node.shutdown().await;
         fails(node.snapshot(), Stale, "shut down");
