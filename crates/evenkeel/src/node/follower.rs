@@ -116,10 +116,9 @@ impl<'a> Round<'a> {
         match self.pull.since.map(|since| pulled.standing(since)) {
             Some(Standing::Known) => self.advance(pulled),
             None => self.reload(&pulled).await?,
-            Some(standing) => {
+            Some(_) => {
                 self.shared.env.sleep(self.shared.env.jitter(RESYNC_SPREAD.min(self.shared.settings.poll / 2))).await;
                 self.reload(&pulled).await?;
-                self.count_resync(standing);
             }
         }
         Ok(())
@@ -186,6 +185,9 @@ impl<'a> Round<'a> {
             state.membership.end_tenure();
         }
         shared.request_report(&mut state);
+        if let Some(since) = self.pull.since {
+            self.count_resync(&mut state, pulled.standing(since));
+        }
         let fetched = mirror.len();
         self.finish(&mut state, head, mirror, fetched);
         for waiter in self.waiters.drain(..) {
@@ -224,14 +226,14 @@ impl<'a> Round<'a> {
         shared.publish(state, View { version, mirror, prefixes, pulled_at: self.sent_at, fresh_until: Moment::PAST });
     }
 
-    fn count_resync(&self, standing: Standing) {
+    fn count_resync(&self, state: &mut State, standing: Standing) {
         let (cause, words) = match standing {
             Standing::Pruned => ("pruned", "the history that this node needed had been pruned"),
             _ => ("diverged", "the store has gone back, as after a restore or a failover"),
         };
         tracing::warn!(node = self.shared.settings.name, "reloaded everything: {words}");
         metrics::counter!("evenkeel_resyncs_total", "cause" => cause).increment(1);
-        self.shared.state.lock().counts.resyncs += 1;
+        state.counts.resyncs += 1;
     }
 
     fn fail(self, error: &Error, retry_in: Duration) {
