@@ -25,7 +25,12 @@ pub(crate) struct Bucket {
 impl Bucket {
     /// When there is next a whole token.
     pub(crate) fn ready_at(&self) -> Moment {
-        Moment(self.full_at.0.saturating_sub((REFILL * (TOKENS - 1)).as_nanos() as u64))
+        self.ready_for(Duration::ZERO)
+    }
+
+    /// When a whole token will have been there for `wait`. The wait is added first, as a clock may start at zero.
+    fn ready_for(&self, wait: Duration) -> Moment {
+        Moment((self.full_at + wait).0.saturating_sub((REFILL * (TOKENS - 1)).as_nanos() as u64))
     }
 
     pub(crate) fn spend(&mut self, now: Moment) {
@@ -87,7 +92,7 @@ impl Pacer {
     pub(crate) fn due(&self) -> Option<Moment> {
         let oldest = self.owed?.oldest;
         let place_in_line = self.hinted.map_or(1, |hinted| oldest.saturating_sub(hinted).clamp(1, LAST_PLACE));
-        Some(self.bucket.ready_at() + GIVE_WAY * place_in_line.ilog2())
+        Some(self.bucket.ready_for(GIVE_WAY * place_in_line.ilog2()))
     }
 
     pub(crate) fn turn(&mut self, now: Moment) -> Turn {
@@ -147,10 +152,12 @@ mod tests {
 
     #[test]
     fn on_a_quiet_cluster_a_writer_far_back_in_line_does_not_wait() {
-        let mut pacer = Pacer::default();
-        pacer.heard(Revision::MIN, START);
-        pacer.committed(1);
-        assert_eq!(pacer.turn(START), Turn::Send(1));
+        for now in [Moment(0), START] {
+            let mut pacer = Pacer::default();
+            pacer.heard(Revision::MIN, now);
+            pacer.committed(1);
+            assert_eq!(pacer.turn(now), Turn::Send(1));
+        }
     }
 
     #[test]
