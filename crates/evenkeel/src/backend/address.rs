@@ -22,7 +22,7 @@ pub(super) struct Address {
     pub(super) hosts: Vec<Endpoint>,
     password: Option<Password>,
     options: BTreeMap<String, String>,
-    connect_timeout: Duration,
+    pub(super) connect_timeout: Duration,
     /// The host that worked last, which is tried first.
     preferred: AtomicUsize,
 }

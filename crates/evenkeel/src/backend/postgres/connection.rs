@@ -62,8 +62,9 @@ impl Server {
             config.password(password);
         }
         let tls = MakeRustlsConnect::new(self.tls.client_config()?);
+        let patience = self.address.connect_timeout;
         self.address
-            .connect(|endpoint| Session::open(config.clone(), endpoint, tls.clone(), notifications.clone()))
+            .connect(|endpoint| Session::open(config.clone(), endpoint, patience, tls.clone(), notifications.clone()))
             .await
     }
 }

@@ -1,7 +1,9 @@
 //! One connection to PostgreSQL, and the statements that are prepared on it.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -32,6 +34,7 @@ impl Session {
     pub(super) async fn open(
         mut config: Config,
         Endpoint { host, port }: Endpoint,
+        patience: Duration,
         tls: MakeRustlsConnect,
         notifications: Option<mpsc::Sender<Notification>>,
     ) -> Result<Self> {
@@ -41,10 +44,11 @@ impl Session {
             return Self::drive(config.connect(tls).await.map_err(connect_error)?, notifications).inspect(None).await;
         }
         let mut opened = Err(Error::unavailable("the host has no address"));
-        for address in lookup_host((host.as_str(), port)).await.map_err(unreachable)? {
+        let addresses: Vec<_> = lookup_host((host.as_str(), port)).await.map_err(unreachable)?.collect();
+        for &address in &addresses {
             let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.clone(), &host);
             let open = async {
-                let socket = TcpStream::connect(address).await.map_err(unreachable)?;
+                let socket = dial(address, addresses.len(), patience).await.map_err(unreachable)?;
                 socket.set_nodelay(true).map_err(unreachable)?;
                 let own_address = socket.local_addr().map_err(unreachable)?;
                 let connected = config.connect_raw(socket, tls).await.map_err(connect_error)?;
@@ -116,6 +120,37 @@ impl Drop for Session {
     }
 }
 
-fn unreachable(cause: std::io::Error) -> Error {
+/// Each of a host's addresses gets a share of its time, so that one which drops packets does not hide the others.
+async fn dial(address: SocketAddr, addresses: usize, patience: Duration) -> io::Result<TcpStream> {
+    if addresses == 1 {
+        return TcpStream::connect(address).await;
+    }
+    tokio::time::timeout(patience.div_f64(addresses as f64), TcpStream::connect(address)).await?
+}
+
+fn unreachable(cause: io::Error) -> Error {
     Error::unavailable(describe(&cause))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use tokio::net::TcpSocket;
+    use tokio::time::timeout;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_address_leaves_time_for_the_next() -> io::Result<()> {
+        // Linux drops the packets of new connections while a listener's queue is full.
+        let socket = TcpSocket::new_v4()?;
+        socket.bind(([127, 0, 0, 1], 0).into())?;
+        let listener = socket.listen(0)?;
+        let silent = listener.local_addr()?;
+        let _queued = std::net::TcpStream::connect(silent)?;
+
+        let patience = Duration::from_secs(2);
+        let dialled = timeout(patience * 3 / 4, dial(silent, 2, patience)).await?;
+        assert_eq!(dialled.err().map(|error| error.kind()), Some(io::ErrorKind::TimedOut));
+        Ok(())
+    }
 }
