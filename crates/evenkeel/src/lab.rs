@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use crate::backend::Namespace;
 pub use crate::backend::{
-    Backend, Head, Hints, InboxRow, MemberRecord, MemberRow, Memory, Outcome, PATIENCE, Pruned, Pull, Pulled, Renewal,
-    Scan, Signal, Write,
+    Backend, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Memory, Outcome, Pruned, Pull,
+    Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
-use crate::env::Env;
-pub use crate::env::Host;
-use crate::error::Detail;
+use crate::model::Detail;
+use crate::runtime::Env;
+pub use crate::runtime::Host;
 use crate::{Error, ErrorKind, Store};
 
 /// A memory backend whose clock and ids come from `host`.

@@ -33,42 +33,32 @@
 
 #![warn(missing_docs, clippy::unwrap_used, clippy::expect_used)]
 
+// `docs/architecture.md` has the order of these layers, and `tests/layers.rs` holds them to it.
 #[allow(missing_docs, reason = "it is public only to the lab")]
 mod backend;
-mod backoff;
 mod cache;
-mod change;
-mod commit;
-mod entry;
-mod env;
-mod error;
+mod coordination;
 mod feed;
-mod key;
 #[cfg(feature = "__lab")]
 #[doc(hidden)]
 pub mod lab;
-mod members;
+mod mirror;
+mod model;
 mod node;
-mod pacing;
 mod reconcile;
+mod runtime;
 mod staged;
 mod store;
-mod track;
-mod user_code;
-mod version;
 
 pub use cache::{Cache, CacheBuilder, CacheStats, Dependencies};
-pub use change::{Change, ChangeKind};
-pub use commit::Commit;
-pub use entry::Entry;
-pub use error::{BoxError, Error, ErrorKind, Result};
+pub use coordination::{Claim, Fence, Intent, Pin, Settle, Verdict};
 pub use feed::{ChangeRequest, ChangeStream, Changes};
-pub use members::{
-    Blocker, BlockerReason, Claim, Fence, Intent, Member, MemberFailure, MemberPin, Pin, Settle, Verdict,
+pub use mirror::Snapshot;
+pub use model::{
+    Blocker, BlockerReason, BoxError, Change, ChangeKind, Commit, Entry, Error, ErrorKind, FailingKey, Page, Result,
+    RowEvent, Tracking, Version,
 };
-pub use node::{Freshness, HintState, Node, NodeBuilder, Snapshot, Status};
-pub use reconcile::{FailingKey, ReconcileOptions, Reconciler};
+pub use node::{Freshness, HintState, Node, NodeBuilder, Status};
+pub use reconcile::{ReconcileOptions, Reconciler};
 pub use staged::{Progress, StagedWork, Step};
-pub use store::{Page, Store, StoreBuilder};
-pub use track::{RowEvent, Tracking};
-pub use version::Version;
+pub use store::{Member, MemberFailure, MemberPin, Store, StoreBuilder};

@@ -76,7 +76,7 @@ fn check_pulls(run: &Run, demands: &Demands, before: &Sample, after: &Sample, ve
     verdict.expect(pulls <= allowed, event, || format!("it pulled {pulls} times, and had cause for {allowed}"));
 }
 
-/// The starts and the ends of what may ask a node for a pull. Roll calls ask every node, and are listed under `None`.
+/// The starts and the ends of what may ask a node for a pull. Report requests ask every node, and are listed under `None`.
 struct Demands(HashMap<Option<NodeId>, (Vec<Nanos>, Vec<Nanos>)>);
 
 impl Demands {

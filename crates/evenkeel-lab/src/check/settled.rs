@@ -22,7 +22,7 @@ pub(super) fn check(run: &Run, verdict: &mut Verdict) {
                 continue;
             }
             What::Reconciled { prefix, entries, member_since } => {
-                // A member that joined during the settle may have come after the roll was read.
+                // A member that joined during the settle may have come after the members were read.
                 if let Some((settle, version, under)) = last_settle
                     && *member_since < settle.start
                     && is_binding(run, settle.end, version, event)

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use evenkeel::lab::{
-    self, Backend, Head, Hints, Host, InboxRow, MemberRecord, MemberRow, Outcome, PATIENCE, Pruned, Pull, Pulled,
-    Renewal, Scan, Signal, Write,
+    self, Backend, Head, Hints, History, Host, InboxRow, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull,
+    Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
 use evenkeel::{ChangeKind, Entry, Result, Version};
 use futures_util::FutureExt;
@@ -96,7 +96,7 @@ impl Link {
     fn journey(&self, traffic: Traffic) -> Option<Journey> {
         let world = &self.world;
         let (there, back) = (Some(world.up_to(world.plan.latency)), Some(world.up_to(world.plan.latency)));
-        let slow = || Some(world.up_to(PATIENCE));
+        let slow = || Some(world.up_to(REQUEST_TIMEOUT));
         let by_weather = |fault, journey| {
             world.happened(fault, self.node);
             journey
@@ -133,7 +133,7 @@ impl Link {
     async fn carry<T: Send + 'static>(
         &self,
         traffic: Traffic,
-        patience: Duration,
+        timeout: Duration,
         serve: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T> {
         let Some(Journey { there, back }) = self.journey(traffic) else {
@@ -157,14 +157,14 @@ impl Link {
                 return answer.await.map_err(|_| lab::cut());
             }
             let reset_after = self.world.pick(&[self.world.plan.latency * 2, LONGEST_DELAY]);
-            self.troubled_for(Some(reset_after.min(patience * 2)));
+            self.troubled_for(Some(reset_after.min(timeout * 2)));
             sleep(reset_after).await;
             Err(lab::cut())
         };
         tokio::select! {
             biased;
             outcome = outcome => outcome,
-            () = self.machine.sleep(patience) => Err(lab::overdue()),
+            () = self.machine.sleep(timeout) => Err(lab::overdue()),
         }
     }
 
@@ -205,7 +205,7 @@ impl Link {
             }
             for _ in 0..=u8::from(world.strikes(Fault::HintRepeated, link.node)) {
                 let is_late = world.strikes(Fault::HintLate, link.node);
-                let delay = world.up_to(if is_late { PATIENCE } else { world.plan.latency });
+                let delay = world.up_to(if is_late { REQUEST_TIMEOUT } else { world.plan.latency });
                 let signals = signals.clone();
                 tokio::spawn(sleep(delay).map(move |()| signals.send(signal)));
             }
@@ -217,36 +217,42 @@ fn at_once<T>(call: BoxFuture<'_, Result<T>>) -> T {
     tokio::task::unconstrained(call).now_or_never().and_then(Result::ok).expect("the memory store answers at once")
 }
 
-#[async_trait]
 impl Backend for Link {
+    fn signals(&self) -> Option<&dyn Signals> {
+        Some(self)
+    }
+
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl History for Link {
     fn namespace(&self) -> i64 {
         self.world.memory.namespace()
     }
 
-    fn hints(&self) -> Hints {
-        Hints::Sent
-    }
-
     async fn commit(&self, write: &Write) -> Result<Outcome> {
         let write = write.clone();
-        let (patience, serve) = (write.patience, move |link: &Self| {
+        let (timeout, serve) = (write.timeout, move |link: &Self| {
             let outcome = at_once(link.world.memory.commit(&write));
             if let Outcome::Applied(version) = outcome {
                 link.witness(&write, version);
             }
             outcome
         });
-        self.carry(Traffic::Commit, patience, serve).await
+        self.carry(Traffic::Commit, timeout, serve).await
     }
 
     async fn pull(&self, pull: &Pull) -> Result<Pulled> {
         let pull = pull.clone();
-        self.carry(Traffic::Pull, pull.patience, move |link| at_once(link.world.memory.pull(&pull))).await
+        self.carry(Traffic::Pull, pull.timeout, move |link| at_once(link.world.memory.pull(&pull))).await
     }
 
     async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head> {
         let (scan, (sender, mut found)) = (scan.clone(), mpsc::channel(scan.ranges.len() + 1));
-        let head = self.carry(Traffic::Pull, scan.patience, move |link| at_once(link.world.memory.scan(&scan, sender)));
+        let head = self.carry(Traffic::Pull, scan.timeout, move |link| at_once(link.world.memory.scan(&scan, sender)));
         let head = head.await?;
         while let Ok(batch) = found.try_recv()
             && batches.send(batch).await.is_ok()
@@ -262,33 +268,19 @@ impl Backend for Link {
             }
             pruned
         };
-        self.carry(Traffic::Other, PATIENCE, serve).await
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, serve).await
     }
+}
 
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        self.carry(Traffic::Other, PATIENCE, move |link| at_once(link.world.memory.inbox(up_to, limit))).await
-    }
-
-    async fn send(&self, signal: Signal) -> Result<()> {
-        self.carry(Traffic::Other, PATIENCE, move |link| link.broadcast(signal)).await
-    }
-
-    async fn subscribe(&self, id: i64) -> Result<BoxStream<'static, Result<Signal>>> {
-        let (signals, mut heard) = mpsc::unbounded_channel();
-        let serve = move |link: &Self| {
-            link.world.state.lock().subscribers.push(Subscriber { id, link: link.clone(), signals });
-        };
-        self.carry(Traffic::Other, PATIENCE, serve).await?;
-        Ok(stream::poll_fn(move |context| heard.poll_recv(context)).map(Ok).boxed())
-    }
-
+#[async_trait]
+impl Membership for Link {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         let record = record.clone();
         let serve = move |link: &Self| {
             link.state.lock().joined = link.world.now();
             at_once(link.world.memory.join(&record));
         };
-        self.carry(Traffic::Membership, PATIENCE, serve).await?;
+        self.carry(Traffic::Membership, REQUEST_TIMEOUT, serve).await?;
         // The moment after a join is one at which a node might serve too soon.
         let world = self.world.clone();
         tokio::spawn(async move { world.observe() });
@@ -297,23 +289,51 @@ impl Backend for Link {
 
     async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
         let record = record.clone();
-        self.carry(Traffic::Membership, PATIENCE, move |link| at_once(link.world.memory.renew(&record))).await
+        self.carry(Traffic::Membership, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.renew(&record))).await
     }
 
     async fn members(&self) -> Result<Vec<MemberRow>> {
-        self.carry(Traffic::Other, PATIENCE, |link| at_once(link.world.memory.members())).await
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, |link| at_once(link.world.memory.members())).await
     }
 
     async fn remove(&self, members: &[(i64, i64)]) -> Result<()> {
         let members = members.to_vec();
-        self.carry(Traffic::Other, PATIENCE, move |link| at_once(link.world.memory.remove(&members))).await
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.remove(&members))).await
     }
 
     async fn evict(&self, member: i64) -> Result<()> {
-        self.carry(Traffic::Other, PATIENCE, move |link| at_once(link.world.memory.evict(member))).await
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.evict(member))).await
     }
 
-    async fn call_roll(&self, revision: i64) -> Result<()> {
-        self.carry(Traffic::Other, PATIENCE, move |link| at_once(link.world.memory.call_roll(revision))).await
+    async fn request_reports(&self, revision: i64) -> Result<()> {
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.request_reports(revision)))
+            .await
+    }
+}
+
+#[async_trait]
+impl Signals for Link {
+    fn hints(&self) -> Hints {
+        Hints::Sent
+    }
+
+    async fn send(&self, signal: Signal) -> Result<()> {
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| link.broadcast(signal)).await
+    }
+
+    async fn subscribe(&self, id: i64) -> Result<BoxStream<'static, Result<Signal>>> {
+        let (signals, mut heard) = mpsc::unbounded_channel();
+        let serve = move |link: &Self| {
+            link.world.state.lock().subscribers.push(Subscriber { id, link: link.clone(), signals });
+        };
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, serve).await?;
+        Ok(stream::poll_fn(move |context| heard.poll_recv(context)).map(Ok).boxed())
+    }
+}
+
+#[async_trait]
+impl Tracking for Link {
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.inbox(up_to, limit))).await
     }
 }

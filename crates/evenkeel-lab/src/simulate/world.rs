@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use evenkeel::Version;
-use evenkeel::lab::{self, Backend, Memory, Pull};
+use evenkeel::lab::{self, History as _, Memory, Pull};
 use fastrand::Rng;
 use futures_util::FutureExt;
 use parking_lot::Mutex;

@@ -203,10 +203,13 @@ async fn killing_the_leader_loses_no_acknowledged_commit() -> Result<()> {
 async fn a_probe_reaches_only_its_subscriber() -> Result<()> {
     let database = Database::builder(Kind::Etcd).auth().start().await?;
     let backend = lab::backend(&Store::open(&database.url()).await?);
-    let (first, second) = (backend.subscribe(1).await?, backend.subscribe(2).await?);
-    backend.send(Signal::Probe(1)).await?;
-    backend.send(Signal::RollCall).await?;
-    for (signals, expected) in [(first, &[Signal::Probe(1), Signal::RollCall][..]), (second, &[Signal::RollCall])] {
+    let signals = backend.signals().context("etcd has no signals")?;
+    let (first, second) = (signals.subscribe(1).await?, signals.subscribe(2).await?);
+    signals.send(Signal::Probe(1)).await?;
+    signals.send(Signal::ReportRequest).await?;
+    for (signals, expected) in
+        [(first, &[Signal::Probe(1), Signal::ReportRequest][..]), (second, &[Signal::ReportRequest])]
+    {
         let heard: Vec<_> = timeout(PATIENCE, signals.take(expected.len()).map(Result::unwrap).collect()).await?;
         assert_eq!(heard, expected);
     }
@@ -241,9 +244,9 @@ async fn a_member_lasts_its_whole_lease_and_is_never_revived() -> Result<()> {
     backend.remove(&[(1, 3)]).await?;
     assert!(backend.members().await?.is_empty() && !head().await?.has_expired_members);
 
-    backend.call_roll(20).await?;
-    backend.call_roll(3).await?;
-    assert_eq!(head().await?.roll_call, 20);
+    backend.request_reports(20).await?;
+    backend.request_reports(3).await?;
+    assert_eq!(head().await?.report_request, 20);
     Ok(())
 }
 

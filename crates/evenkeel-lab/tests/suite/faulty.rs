@@ -12,6 +12,8 @@ use futures_util::stream::{BoxStream, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 
+const OFFERED: &str = "a job is offered only if the inner backend has it";
+
 pub struct Faulty {
     inner: Arc<dyn Backend>,
     /// Every request fails, and so does each that was under way.
@@ -97,14 +99,20 @@ impl Gate {
     }
 }
 
-#[async_trait]
 impl Backend for Faulty {
-    fn namespace(&self) -> i64 {
-        self.inner.namespace()
+    fn signals(&self) -> Option<&dyn Signals> {
+        self.inner.signals().and(Some(self))
     }
 
-    fn hints(&self) -> Hints {
-        self.inner.hints()
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        self.inner.tracking().and(Some(self))
+    }
+}
+
+#[async_trait]
+impl History for Faulty {
+    fn namespace(&self) -> i64 {
+        self.inner.namespace()
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
@@ -129,25 +137,10 @@ impl Backend for Faulty {
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         self.carry(self.inner.prune(older_than)).await
     }
+}
 
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        self.carry(self.inner.inbox(up_to, limit)).await
-    }
-
-    async fn send(&self, signal: Signal) -> Result<()> {
-        self.carry(self.inner.send(signal)).await
-    }
-
-    async fn subscribe(&self, subscriber: i64) -> Result<BoxStream<'static, Result<Signal>>> {
-        self.before_subscribing.pass().await;
-        let signals = self.carry(self.inner.subscribe(subscriber)).await?;
-        let loses_hints = self.loses_hints.clone();
-        let is_heard = move |signal: &Result<Signal>| {
-            ready(!loses_hints.load(SeqCst) || matches!(signal, Ok(Signal::Probe(_)) | Err(_)))
-        };
-        Ok(signals.filter(is_heard).take_until(self.end_subscriptions.clone().notified_owned()).boxed())
-    }
-
+#[async_trait]
+impl Membership for Faulty {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         self.carry(self.inner.join(record)).await
     }
@@ -155,7 +148,7 @@ impl Backend for Faulty {
     async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
         self.renewals.fetch_add(1, SeqCst);
         if self.swallows_renewal.swap(false, SeqCst) {
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(REQUEST_TIMEOUT).await;
             return Err(lab::overdue());
         }
         self.carry(self.inner.renew(record)).await
@@ -173,7 +166,35 @@ impl Backend for Faulty {
         self.carry(self.inner.evict(member)).await
     }
 
-    async fn call_roll(&self, revision: i64) -> Result<()> {
-        self.carry(self.inner.call_roll(revision)).await
+    async fn request_reports(&self, revision: i64) -> Result<()> {
+        self.carry(self.inner.request_reports(revision)).await
+    }
+}
+
+#[async_trait]
+impl Signals for Faulty {
+    fn hints(&self) -> Hints {
+        self.inner.signals().expect(OFFERED).hints()
+    }
+
+    async fn send(&self, signal: Signal) -> Result<()> {
+        self.carry(self.inner.signals().expect(OFFERED).send(signal)).await
+    }
+
+    async fn subscribe(&self, subscriber: i64) -> Result<BoxStream<'static, Result<Signal>>> {
+        self.before_subscribing.pass().await;
+        let signals = self.carry(self.inner.signals().expect(OFFERED).subscribe(subscriber)).await?;
+        let loses_hints = self.loses_hints.clone();
+        let is_heard = move |signal: &Result<Signal>| {
+            ready(!loses_hints.load(SeqCst) || matches!(signal, Ok(Signal::Probe(_)) | Err(_)))
+        };
+        Ok(signals.filter(is_heard).take_until(self.end_subscriptions.clone().notified_owned()).boxed())
+    }
+}
+
+#[async_trait]
+impl Tracking for Faulty {
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        self.carry(self.inner.tracking().expect(OFFERED).inbox(up_to, limit)).await
     }
 }

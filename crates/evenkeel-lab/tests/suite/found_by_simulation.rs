@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use evenkeel::lab::{Backend, MemberRecord};
+use evenkeel::lab::{MemberRecord, Membership};
 use evenkeel::{BoxError, Commit, ErrorKind, Node, StagedWork, Step, Version};
 use evenkeel_lab::Paused;
 use tokio::time::sleep;

@@ -17,6 +17,7 @@ mod outside;
 mod postgres;
 mod reconcilers;
 mod simulation;
+mod spans;
 mod sqlite;
 mod steps;
 mod support;

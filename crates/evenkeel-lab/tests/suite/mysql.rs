@@ -44,9 +44,9 @@ async fn exercise(store: &Store) -> Result<()> {
     assert!(row.is_evicted && row.remaining > Some(Duration::from_secs(500)), "{row:?}");
     backend.remove(&[(1, row.sequence)]).await?;
     assert!(backend.members().await?.is_empty());
-    backend.call_roll(2).await?;
-    backend.call_roll(1).await?;
-    assert_eq!(backend.pull(&lab::Pull::about(Vec::new())).await?.head.roll_call, 2);
+    backend.request_reports(2).await?;
+    backend.request_reports(1).await?;
+    assert_eq!(backend.pull(&lab::Pull::about(Vec::new())).await?.head.report_request, 2);
     Ok(())
 }
 

@@ -109,11 +109,11 @@ on_stores! { [postgres]:
         assert!(store.prune(std::time::Duration::ZERO).await? > 0);
 
         let backend = lab::backend(&store);
-        let member = |sequence| lab::MemberRecord { id: 7, sequence, lease: lab::PATIENCE * 20, report: "{}".into() };
+        let member = |sequence| lab::MemberRecord { id: 7, sequence, lease: lab::REQUEST_TIMEOUT * 20, report: "{}".into() };
         backend.join(&member(1)).await?;
         assert_eq!(backend.renew(&member(2)).await?, lab::Renewal::Renewed);
         backend.evict(7).await?;
-        backend.call_roll(1).await?;
+        backend.request_reports(1).await?;
         backend.remove(&[(7, 2)]).await?;
         assert!(backend.members().await?.iter().all(|member| member.id != 7));
 

@@ -96,7 +96,7 @@ pub async fn reports(node: &Node, kind: ErrorKind, words: &str) -> Result<()> {
 }
 
 pub fn has_hints(store: &Store) -> bool {
-    lab::backend(store).hints() != lab::Hints::None
+    lab::backend(store).signals().is_some()
 }
 
 /// Waits until the node's subscription works, on a store that has them.

@@ -4,14 +4,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::future::Future;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
-use crate::error::{Error, ErrorKind, Result, quoted};
+use crate::model::{Error, ErrorKind, Result, quoted};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const COMMON_OPTIONS: [&str; 5] = ["user", "password", "password_file", "password_env", "connect_timeout"];

@@ -1,7 +1,7 @@
 //! Failures that every database has, worded once.
 
 use super::FORMAT;
-use crate::error::{Detail, Error, ErrorKind, Result};
+use crate::model::{Detail, Error, ErrorKind, Result};
 
 /// The request may or may not have had its effect.
 pub(super) fn lost(cause: impl std::fmt::Display) -> Error {

@@ -1,19 +1,13 @@
 //! A store in this process's memory: for tests, and the plainest statement of what a backend does.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
 
 use super::*;
-use crate::change::{Change, ChangeKind};
-use crate::commit::Condition;
-use crate::env::{Env, Moment};
-use crate::key::KeyRange;
-use crate::version::Version;
+use crate::model::{Change, ChangeKind, Condition, KeyRange, Version};
+use crate::runtime::{Env, Moment};
 
 pub struct Memory {
     namespace: Id,
@@ -26,9 +20,9 @@ pub struct Memory {
 struct Data {
     head: Version,
     floor: Revision,
-    roll_call: Revision,
+    report_request: Revision,
     entries: imbl::OrdMap<Vec<u8>, Entry>,
-    /// The newest revision of each mark and of each entry's put, and the same again in order of revision.
+    /// The newest revision of each tombstone and of each entry's put, and the same again in order of revision.
     revisions: BTreeMap<(ChangeKind, String), Revision>,
     history: BTreeSet<(Revision, ChangeKind, String)>,
     commits: BTreeMap<Revision, CommitRecord>,
@@ -59,7 +53,7 @@ impl Memory {
         let data = Data {
             head,
             floor: 0,
-            roll_call: 0,
+            report_request: 0,
             entries: imbl::OrdMap::new(),
             revisions: BTreeMap::new(),
             history: BTreeSet::new(),
@@ -103,7 +97,7 @@ impl Data {
         Head {
             version: self.head,
             floor: self.floor,
-            roll_call: self.roll_call,
+            report_request: self.report_request,
             inbox: self.inbox.keys().next_back().copied(),
             has_expired_members: self.members.values().any(|member| member.expires <= now),
         }
@@ -173,14 +167,20 @@ impl Data {
     }
 }
 
-#[async_trait]
 impl Backend for Memory {
-    fn namespace(&self) -> Id {
-        self.namespace
+    fn signals(&self) -> Option<&dyn Signals> {
+        Some(self)
     }
 
-    fn hints(&self) -> Hints {
-        Hints::Sent
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl History for Memory {
+    fn namespace(&self) -> Id {
+        self.namespace
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
@@ -234,29 +234,10 @@ impl Backend for Memory {
         }
         Ok(Pruned { commits: old as i64, has_more: false })
     }
+}
 
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        Ok(self.data.lock().inbox.range(..=up_to).take(limit).map(|(_, row)| row.clone()).collect())
-    }
-
-    async fn send(&self, signal: Signal) -> Result<()> {
-        let mut subscribers = self.subscribers.lock();
-        subscribers.retain(|(_, sender)| !sender.is_closed());
-        for (id, sender) in subscribers.iter() {
-            if !matches!(signal, Signal::Probe(subscriber) if subscriber != *id) {
-                // A full queue loses the signal, as any store may.
-                let _ = sender.try_send(signal);
-            }
-        }
-        Ok(())
-    }
-
-    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
-        let (sender, mut receiver) = mpsc::channel(64);
-        self.subscribers.lock().push((subscriber, sender));
-        Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).boxed())
-    }
-
+#[async_trait]
+impl Membership for Memory {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         let member = Member { record: record.clone(), expires: self.env.now() + record.lease, is_evicted: false };
         self.data.lock().members.insert(record.id, member);
@@ -299,9 +280,37 @@ impl Backend for Memory {
         Ok(())
     }
 
-    async fn call_roll(&self, revision: Revision) -> Result<()> {
+    async fn request_reports(&self, revision: Revision) -> Result<()> {
         let mut data = self.data.lock();
-        data.roll_call = data.roll_call.max(revision);
+        data.report_request = data.report_request.max(revision);
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Signals for Memory {
+    async fn send(&self, signal: Signal) -> Result<()> {
+        let mut subscribers = self.subscribers.lock();
+        subscribers.retain(|(_, sender)| !sender.is_closed());
+        for (id, sender) in subscribers.iter() {
+            if !matches!(signal, Signal::Probe(subscriber) if subscriber != *id) {
+                // A full queue loses the signal, as any store may.
+                let _ = sender.try_send(signal);
+            }
+        }
+        Ok(())
+    }
+
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
+        let (sender, mut receiver) = mpsc::channel(64);
+        self.subscribers.lock().push((subscriber, sender));
+        Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).boxed())
+    }
+}
+
+#[async_trait]
+impl Tracking for Memory {
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        Ok(self.data.lock().inbox.range(..=up_to).take(limit).map(|(_, row)| row.clone()).collect())
     }
 }

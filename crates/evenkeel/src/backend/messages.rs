@@ -3,11 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::change::{Change, ChangeKind};
-use crate::commit::{Condition, Op};
-use crate::entry::Entry;
-use crate::key::KeyRange;
-use crate::version::{Id, Revision, Version};
+use crate::model::{Change, Condition, Entry, Id, KeyRange, Op, Revision, Version};
 
 /// One attempt at a commit.
 #[derive(Clone, Debug)]
@@ -18,11 +14,11 @@ pub struct Write {
     pub request: [u8; 16],
     pub fingerprint: Id,
     pub conditions: Vec<Condition>,
-    /// Prefix deletes come first. Everything but a put leaves a mark: the newest revision for its kind and key.
+    /// Prefix deletes come first. Everything but a put leaves a tombstone: the newest revision for its kind and key.
     pub ops: Arc<[Op]>,
     /// Inbox rows to delete. If there are some, and all are gone already, the outcome is [`Outcome::Taken`].
     pub inbox: Vec<i64>,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 #[derive(Debug)]
@@ -46,7 +42,7 @@ pub struct Head {
     /// What changed after this revision is still on record.
     pub floor: Revision,
     /// Members report at once on anything that bears on revisions up to this one.
-    pub roll_call: Revision,
+    pub report_request: Revision,
     /// The highest id in the inbox.
     pub inbox: Option<i64>,
     pub has_expired_members: bool,
@@ -60,13 +56,13 @@ pub struct Pull {
     pub mirror: Arc<[String]>,
     /// More versions to look for. All are of this namespace.
     pub verify: Vec<Version>,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Pull {
     /// Asks for no changes: only for the head, and about these versions.
     pub fn about(verify: Vec<Version>) -> Self {
-        Self { since: None, mirror: Arc::default(), verify, patience: super::PATIENCE }
+        Self { since: None, mirror: Arc::default(), verify, timeout: super::REQUEST_TIMEOUT }
     }
 
     pub fn versions(&self) -> impl Iterator<Item = Version> {
@@ -83,7 +79,7 @@ pub struct Pulled {
     pub head: Head,
     /// Those of [`Pull::versions`] that have a commit record.
     pub known: Vec<Version>,
-    /// The newer marks, and a put for each newer entry, in any order.
+    /// The newer tombstones, and a put for each newer entry, in any order.
     pub changes: Vec<Change>,
     /// The newer entries that are under a mirrored prefix.
     pub entries: Vec<Entry>,
@@ -113,15 +109,6 @@ impl Pulled {
             Standing::Unknown
         }
     }
-
-    pub fn add_change(&mut self, kind: ChangeKind, key: &str, revision: Revision) {
-        self.changes.push(Change { revision, kind, key: key.to_owned() });
-    }
-
-    pub fn add_entry(&mut self, entry: Entry) {
-        self.add_change(ChangeKind::Put, entry.key(), entry.version().revision);
-        self.entries.push(entry);
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -131,7 +118,7 @@ pub struct Scan {
     /// The most entries from each range.
     pub limit: i64,
     /// The longest silence allowed. The whole scan may take any time.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -143,8 +130,8 @@ pub struct Pruned {
 }
 
 impl Pruned {
-    pub fn new(commits: i64, marks_removed: i64, records_removed: i64) -> Self {
-        Self { commits, has_more: commits.max(marks_removed).max(records_removed) >= super::PRUNE_BATCH }
+    pub fn new(commits: i64, tombstones: i64, records: i64) -> Self {
+        Self { commits, has_more: commits.max(tombstones).max(records) >= super::PRUNE_BATCH }
     }
 }
 
@@ -162,7 +149,6 @@ pub enum Hints {
     Sent,
     /// Subscribers notice commits by themselves, so nothing is sent. Each gets one probe, once it can read the store.
     Observed,
-    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -172,7 +158,7 @@ pub enum Signal {
     /// Something happened, but not in a form that this release knows.
     Vague,
     /// Someone is waiting for reports.
-    RollCall,
+    ReportRequest,
     /// Tests the subscription with this id.
     Probe(Id),
 }
@@ -183,8 +169,8 @@ impl Signal {
         match self {
             Self::Hint { sender, revision } => format!("hint {sender} {revision}"),
             Self::Vague => String::new(),
-            Self::RollCall => "roll-call".to_owned(),
-            Self::Probe(_) => "probe".to_owned(),
+            Self::ReportRequest => "roll-call".to_owned(),
+            Self::Probe(subscriber) => format!("probe {subscriber}"),
         }
     }
 
@@ -193,7 +179,7 @@ impl Signal {
             let (sender, revision) = text.strip_prefix("hint ")?.split_once(' ')?;
             Some(Self::Hint { sender: sender.parse().ok()?, revision: revision.parse().ok()? })
         };
-        if text == "roll-call" { Self::RollCall } else { hint().unwrap_or(Self::Vague) }
+        if text == "roll-call" { Self::ReportRequest } else { hint().unwrap_or(Self::Vague) }
     }
 }
 
@@ -224,12 +210,6 @@ pub struct MemberRow {
     pub remaining: Option<Duration>,
     pub is_evicted: bool,
     pub report: String,
-}
-
-/// A lease's remainder, from a count of milliseconds that may be negative.
-#[cfg(any(feature = "sqlite", feature = "postgres", feature = "mysql"))]
-pub(crate) fn remaining(milliseconds: i64) -> Option<Duration> {
-    (milliseconds > 0).then(|| Duration::from_millis(milliseconds.cast_unsigned()))
 }
 
 /// A duration for SQL. The cap of some thirty years keeps a date in range when it is added or subtracted.

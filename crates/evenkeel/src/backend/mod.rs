@@ -4,7 +4,7 @@
 mod address;
 #[cfg(feature = "etcd")]
 mod etcd;
-#[cfg(any(feature = "sqlite", feature = "__network"))]
+#[cfg_attr(not(any(feature = "sqlite", feature = "__network")), allow(dead_code, reason = "memory never fails"))]
 mod faults;
 mod memory;
 #[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each backend uses a part of these"))]
@@ -16,6 +16,11 @@ mod open;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg_attr(
+    not(all(feature = "sqlite", feature = "postgres", feature = "mysql")),
+    allow(dead_code, unused_imports, reason = "each database needs its own part of this")
+)]
+pub(crate) mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(feature = "__network")]
@@ -31,22 +36,19 @@ use tokio::sync::mpsc;
 pub use self::memory::Memory;
 pub use self::messages::*;
 pub(crate) use self::open::{Namespace, open, schema_sql, split};
-use crate::entry::Entry;
-use crate::error::Result;
-use crate::track::Dialect;
-use crate::version::{Id, Revision};
+use self::sql::Dialect;
+use crate::model::{Entry, Id, Result, Revision};
 
 /// The stored format that this release reads and writes.
-#[cfg(any(feature = "sqlite", feature = "__network"))]
 const FORMAT: i64 = 1;
 
 /// How long the store has to answer an ordinary request. It also bounds recovery from a half-open connection.
-pub const PATIENCE: Duration = Duration::from_secs(3);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Commit records outlive the floor by this much, so that no pruning can make a resent commit apply twice.
 pub(crate) const RESEND_MEMORY: Duration = Duration::from_secs(180);
 
-/// The most commits, and the most marks, that one call to [`Backend::prune`] deals with.
+/// The most commits, and the most tombstones, that one call to [`History::prune`] deals with.
 pub(crate) const PRUNE_BATCH: i64 = 1000;
 
 /// One namespace in one database.
@@ -54,18 +56,21 @@ pub(crate) const PRUNE_BATCH: i64 = 1000;
 /// Every call has a deadline. A failure is `Indeterminate` if the request may have reached the store, `Unavailable`
 /// if it passes and certainly had no effect, and `Incompatible` if it lasts. Commits, pulls and scans fail as
 /// `Incompatible` when the namespace's id is gone or the format is newer; nothing but opening creates anything.
-#[async_trait]
-pub trait Backend: Send + Sync + 'static {
-    /// The namespace's id, as it was when the store was opened.
-    fn namespace(&self) -> Id;
-
-    /// How hints travel here.
-    fn hints(&self) -> Hints;
-
-    /// How users' own tables are tracked, where there is SQL.
-    fn dialect(&self) -> Option<&dyn Dialect> {
+pub trait Backend: History + Membership + Send + Sync + 'static {
+    fn signals(&self) -> Option<&dyn Signals> {
         None
     }
+
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        None
+    }
+}
+
+/// The entries, and the ordered record of what changed.
+#[async_trait]
+pub trait History {
+    /// The namespace's id, as it was when the store was opened.
+    fn namespace(&self) -> Id;
 
     /// In one transaction, holding the head: looks for the request, judges the conditions in order, takes the inbox
     /// rows, applies the operations in order, records the commit and moves the head.
@@ -79,19 +84,13 @@ pub trait Backend: Send + Sync + 'static {
     async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head>;
 
     /// Raises the floor to the newest commit that is at least this old, by one batch at most. Then removes a batch
-    /// of the marks at or below the floor, and of the commit records below it that are older than `RESEND_MEMORY`.
+    /// of the tombstones at or below the floor, and of the commit records below it that are older than `RESEND_MEMORY`.
     async fn prune(&self, older_than: Duration) -> Result<Pruned>;
+}
 
-    /// The first `limit` visible inbox rows with an id of at most `up_to`, in order of id.
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>>;
-
-    /// Sends a signal to every subscriber, or a probe to its own subscriber alone.
-    async fn send(&self, signal: Signal) -> Result<()>;
-
-    /// Starts listening, on a connection of its own. Signals sent after a probe has come back are delivered, unless
-    /// the stream fails.
-    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>>;
-
+/// The members' records and leases.
+#[async_trait]
+pub trait Membership {
     /// Writes a new member, and its fence.
     async fn join(&self, record: &MemberRecord) -> Result<()>;
 
@@ -108,6 +107,33 @@ pub trait Backend: Send + Sync + 'static {
     /// Makes a member's renewals fail from now on.
     async fn evict(&self, member: Id) -> Result<()>;
 
-    /// Raises [`Head::roll_call`] to at least `revision`.
-    async fn call_roll(&self, revision: Revision) -> Result<()>;
+    /// Raises [`Head::report_request`] to at least `revision`.
+    async fn request_reports(&self, revision: Revision) -> Result<()>;
+}
+
+/// Messages that say when to pull. Without them nodes poll.
+#[async_trait]
+pub trait Signals: Sync {
+    fn hints(&self) -> Hints {
+        Hints::Sent
+    }
+
+    /// Sends a signal to every subscriber, or a probe to its own subscriber alone.
+    async fn send(&self, signal: Signal) -> Result<()>;
+
+    /// Starts listening, on a connection of its own. Signals sent after a probe has come back are delivered, unless
+    /// the stream fails.
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>>;
+}
+
+/// Touches that outside writers record in their own transactions.
+#[async_trait]
+pub trait Tracking: Sync {
+    /// The first `limit` visible inbox rows with an id of at most `up_to`, in order of id.
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>>;
+
+    /// How triggers are written, where there is SQL.
+    fn dialect(&self) -> Option<&dyn Dialect> {
+        None
+    }
 }

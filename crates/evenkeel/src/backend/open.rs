@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use super::{Backend, Memory};
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::version::Id;
+use crate::model::{Error, Id, Result};
+use crate::runtime::Env;
 
 /// The namespace to open, and the ids that it gets if it has to be created.
 #[derive(Clone)]

@@ -1,6 +1,5 @@
 //! Connections that are kept while they work, and the deadline on every request.
 
-use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +7,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::entry::Entry;
-use crate::error::{Detail, Error, ErrorKind, Result};
+use crate::model::{Detail, Entry, Error, ErrorKind, Result};
 
 /// With its subscription, an idle node then holds three connections at most.
 const KEPT_WHEN_IDLE: usize = 2;
@@ -40,11 +38,11 @@ impl<C: Connector> Pool<C> {
     /// Runs one request, with sole use of a connection.
     pub(super) async fn run<T, F: Future<Output = Result<T>>>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         request: impl FnOnce(Arc<C::Connection>) -> F,
     ) -> Result<T> {
         let connection = self.take().await?;
-        let result = answered(patience, request(connection.clone())).await;
+        let result = answered(timeout, request(connection.clone())).await;
         self.finish(connection, &result);
         result
     }
@@ -78,9 +76,9 @@ impl<C: Connector> Pool<C> {
 }
 
 /// Gives up on a reply that does not come, which is how a half-open connection is noticed.
-pub(super) async fn answered<T>(patience: Duration, reply: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(patience, reply).await.unwrap_or_else(|_| {
-        let message = format!("the store did not answer within {patience:.0?}; check it and the network");
+pub(super) async fn answered<T>(timeout: Duration, reply: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(timeout, reply).await.unwrap_or_else(|_| {
+        let message = format!("the store did not answer within {timeout:.0?}; check it and the network");
         Err(Error::new(ErrorKind::Indeterminate, message).with_detail(Detail::Overdue))
     })
 }

@@ -11,7 +11,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::address::malformed;
-use crate::error::{Error, Result};
+use crate::model::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub(super) enum TlsMode {

@@ -1,15 +1,14 @@
 use std::collections::HashMap;
-use std::future::Future;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 
-use super::contents::Contents;
+use super::contents::{Caches, Contents};
 use super::load::{LoadFn, Loader};
 use super::{Cache, Dependencies};
-use crate::error::BoxError;
+use crate::model::BoxError;
 use crate::node::Node;
 
 /// A cache's settings.
@@ -77,7 +76,7 @@ impl CacheBuilder {
             let (key, dependencies) = keys.swap_remove(0);
             load(key, dependencies).map(|value| Ok(vec![value.map_err(Into::into)?])).boxed()
         };
-        self.finish(1, Arc::new(load_one))
+        self.finish(1, Box::new(load_one))
     }
 
     /// A cache over `load`, which takes up to 1,000 keys at once. A key that it leaves out has no value.
@@ -100,21 +99,17 @@ impl CacheBuilder {
             };
             load(batch).map(in_order).boxed()
         };
-        self.finish(1000, Arc::new(load_in_order))
+        self.finish(1000, Box::new(load_in_order))
     }
 
-    fn finish<K, V>(self, batch: usize, load: Arc<LoadFn<K, V>>) -> Cache<K, V>
+    fn finish<K, V>(self, batch: usize, load: Box<LoadFn<K, V>>) -> Cache<K, V>
     where
         K: Hash + Eq + Clone + Send + Sync + 'static,
         V: Send + Sync + 'static,
     {
         let Self { node, name, capacity, expiry, load_timeout } = self;
-        let contents = Arc::new(Contents::new(name, capacity, expiry, node.shared.env.random()));
-        {
-            let observers = &mut node.shared.state.lock().observers;
-            observers.retain(|observer| observer.strong_count() > 0);
-            observers.push(Arc::downgrade(&contents) as _);
-        }
-        Cache { node, contents, loader: Loader { load, batch, timeout: load_timeout } }
+        let contents = Arc::new(Contents::new(name, capacity, expiry, node.shared().env().random()));
+        node.shared().with(|caches: &mut Caches<K, V>, _| caches.push(Arc::downgrade(&contents)));
+        Cache { node, contents, loader: Arc::new(Loader { load, batch, timeout: load_timeout }) }
     }
 }

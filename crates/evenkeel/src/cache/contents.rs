@@ -7,13 +7,12 @@ use std::borrow::Borrow;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use foldhash::fast::FixedState;
 use parking_lot::Mutex;
-use quick_cache::sync::Cache as Table;
 use quick_cache::{Lifecycle, Options, OptionsBuilder, UnitWeighter};
 use thread_local::ThreadLocal;
 use tokio::sync::oneshot;
@@ -21,18 +20,20 @@ use tokio::sync::oneshot;
 use super::CacheStats;
 use super::index::{Dependencies, Dependency, Index, LoadId};
 use super::recent::{Epoch, Recent};
-use crate::change::Change;
-use crate::env::Moment;
-use crate::error::Result;
-use crate::node::{Garbage, Observer};
+use crate::model::{Change, Result};
+use crate::node::{Event, Feature, Garbage};
+use crate::runtime::Moment;
 
 pub(super) struct Contents<K, V> {
     pub(super) name: String,
-    table: Table<K, Slot<V>, UnitWeighter, FixedState, Evictions<K, V>>,
+    table: Table<K, Slot<Arc<V>>>,
     books: Mutex<Books<K, V>>,
     hits: StripedCount,
     expiry: Duration,
 }
+
+/// A node's caches of one type.
+pub(super) type Caches<K, V> = Vec<Weak<Contents<K, V>>>;
 
 /// The end of a load, for one key.
 pub(super) struct Loaded<V> {
@@ -47,15 +48,20 @@ pub(super) enum Miss<V> {
     Wait(oneshot::Receiver<Result<Loaded<V>>>),
 }
 
-struct Slot<V> {
-    value: Option<Arc<V>>,
+#[derive(Clone)]
+struct Slot<T> {
+    value: Option<T>,
     expires: Moment,
     id: LoadId,
 }
 
+type Table<K, V> = quick_cache::sync::Cache<K, V, UnitWeighter, FixedState, Evictions<K, V>>;
+type Dropped<K, V> = Vec<(K, Slot<Arc<V>>)>;
+type Held<K> = HashMap<LoadId, (K, Vec<Dependency>), FixedState>;
+
 struct Books<K, V> {
     index: Index,
-    held: HashMap<LoadId, (K, Vec<Dependency>), FixedState>,
+    held: Held<K>,
     /// Ids rise, so the first is the oldest.
     loads: BTreeMap<LoadId, Load<K, V>>,
     /// The load that a new reader may join.
@@ -171,10 +177,8 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
         let (loads, invalidations, entries) = (books.loads_begun, books.invalidations, books.held.len());
         CacheStats { hits: self.hits.sum(), loads, invalidations, entries }
     }
-}
 
-impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Observer for Contents<K, V> {
-    fn changed(&self, changes: &Arc<[Change]>) -> Garbage {
+    fn changed(&self, changes: &[Change]) -> Dropped<K, V> {
         let mut books = self.books.lock();
         let mut dropped = Vec::new();
         for change in changes.iter() {
@@ -185,15 +189,15 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Obs
         books.invalidations += dropped.len() as u64;
         let oldest_load = books.oldest_load();
         books.recent.push(changes, oldest_load);
-        Box::new(dropped)
+        dropped
     }
 
-    fn reset(&self) -> Garbage {
+    fn reset(&self) -> (Dropped<K, V>, Index, Held<K>) {
         let mut books = self.books.lock();
         let dropped: Vec<_> = self.table.drain().collect();
         books.invalidations += dropped.len() as u64;
         books.recent.push_unknown();
-        Box::new((dropped, std::mem::take(&mut books.index), std::mem::take(&mut books.held)))
+        (dropped, std::mem::take(&mut books.index), std::mem::take(&mut books.held))
     }
 
     fn export_metrics(&self) {
@@ -203,6 +207,21 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Obs
         let names = ["evenkeel_cache_hits_total", "evenkeel_cache_loads_total", "evenkeel_cache_invalidations_total"];
         for (index, name) in names.into_iter().enumerate() {
             metrics::counter!(name, "cache" => self.name.clone()).increment(counts[index] - before[index]);
+        }
+    }
+}
+
+impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Feature for Caches<K, V> {
+    fn hear(&mut self, event: &Event, garbage: &mut Garbage) {
+        self.retain(|cache| cache.strong_count() > 0);
+        for cache in self.iter().filter_map(Weak::upgrade) {
+            match event {
+                Event::Changed(changes, _) => garbage.push(Box::new(cache.changed(changes))),
+                Event::Reloaded(_) => garbage.push(Box::new(cache.reset())),
+                Event::Tick => cache.export_metrics(),
+            }
+            // This may be the last reference by now.
+            garbage.push(Box::new(cache));
         }
     }
 }
@@ -229,27 +248,15 @@ fn table_options(capacity: usize) -> Options {
     options.build().expect("both capacities are given")
 }
 
-impl<V> Clone for Slot<V> {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { value: self.value.clone(), ..*self }
-    }
-}
-
 /// Hands back what an insert pushed out, so that its dependencies can be forgotten.
+#[derive(Clone)]
 struct Evictions<K, V>(PhantomData<fn(K, V)>);
 
-impl<K, V> Lifecycle<K, Slot<V>> for Evictions<K, V> {
-    type RequestState = Vec<(K, Slot<V>)>;
+impl<K, V> Lifecycle<K, V> for Evictions<K, V> {
+    type RequestState = Vec<(K, V)>;
 
-    fn on_evict(&self, evicted: &mut Self::RequestState, key: K, slot: Slot<V>) {
+    fn on_evict(&self, evicted: &mut Self::RequestState, key: K, slot: V) {
         evicted.push((key, slot));
-    }
-}
-
-impl<K, V> Clone for Evictions<K, V> {
-    fn clone(&self) -> Self {
-        Self(PhantomData)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::change::Change;
+use crate::model::Change;
 
 /// Where a loader names what its value is built from. Clones add to the same list.
 ///

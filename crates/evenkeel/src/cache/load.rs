@@ -7,17 +7,17 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::Cache;
-use super::contents::{Contents, Miss};
+use super::contents::{Caches, Contents, Miss};
 use super::index::{Dependencies, LoadId};
-use crate::error::{BoxError, Error, Result, quoted};
-use crate::user_code;
+use crate::model::{BoxError, Error, Result, quoted};
+use crate::runtime::user_code;
 
 /// Gives one value for each key, in order.
 pub(super) type LoadFn<K, V> =
     dyn Fn(Vec<(K, Dependencies)>) -> BoxFuture<'static, Result<Vec<Option<V>>, BoxError>> + Send + Sync;
 
 pub(super) struct Loader<K, V> {
-    pub(super) load: Arc<LoadFn<K, V>>,
+    pub(super) load: Box<LoadFn<K, V>>,
     /// The most keys in one call.
     pub(super) batch: usize,
     pub(super) timeout: Duration,
@@ -32,13 +32,12 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
         let mut arrived = None;
         while !misses.is_empty() {
             let mut to_start = Vec::new();
-            let (arrived, waits): (_, Vec<_>) = {
-                // Between invalidating and swapping, a loader that reads the mirror would get the old snapshot.
-                let _not_publishing = self.node.shared.state.lock();
-                let now = self.node.shared.env.now();
+            // Under the node's lock: between invalidating and swapping, a loader would read the old snapshot.
+            let (arrived, waits): (_, Vec<_>) = self.node.shared().with(|_: &mut Caches<K, V>, _| {
+                let now = self.node.shared().env().now();
                 let waits = misses.iter().map(|(_, key)| self.contents.miss(key, now, &mut to_start)).collect();
                 (*arrived.get_or_insert_with(|| self.contents.epoch()), waits)
-            };
+            });
             to_start.chunks(self.loader.batch).for_each(|batch| self.start(batch));
             for ((position, key), wait) in std::mem::take(&mut misses).into_iter().zip(waits) {
                 match wait {
@@ -58,10 +57,10 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
         let (ids, keys): (Vec<_>, _) =
             batch.iter().cloned().map(|(id, key, dependencies)| (id, (key, dependencies))).unzip();
         let mut running = Running { contents: self.contents.clone(), ids: ids.into_iter() };
-        let (env, Loader { load, timeout, .. }) = (self.node.shared.env.clone(), self.loader.clone());
-        self.node.shared.env.spawn(async move {
+        let (env, loader) = (self.node.shared().env().clone(), self.loader.clone());
+        self.node.shared().env().spawn(async move {
             let what = || format!("the loader of the cache {}", quoted(&running.contents.name));
-            match user_code::run(&env, timeout, what, async { load(keys).await }).await {
+            match user_code::run(&env, loader.timeout, what, async { (loader.load)(keys).await }).await {
                 Ok(values) => running.finish(values.into_iter().map(|value| Ok(value.map(Arc::new)))),
                 Err(error) => running.finish(std::iter::repeat(Err(error))),
             }
@@ -89,10 +88,4 @@ impl<K: Hash + Eq + Clone, V> Drop for Running<K, V> {
 
 fn interrupted() -> Error {
     Error::unavailable("the runtime that ran this load was shut down; read again")
-}
-
-impl<K, V> Clone for Loader<K, V> {
-    fn clone(&self) -> Self {
-        Self { load: self.load.clone(), ..*self }
-    }
 }

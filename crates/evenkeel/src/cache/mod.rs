@@ -7,7 +7,6 @@ mod load;
 mod recent;
 
 use std::borrow::Borrow;
-use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ pub use self::builder::CacheBuilder;
 use self::contents::Contents;
 pub use self::index::Dependencies;
 use self::load::Loader;
-use crate::error::Result;
+use crate::model::Result;
 use crate::node::{Freshness, Node};
 
 /// A bounded, read-through cache over any loader. Clones are the same cache, and keep its node running.
@@ -44,10 +43,12 @@ use crate::node::{Freshness, Node};
 /// assert_eq!(tables.stats().loads, 2);
 /// # Ok(()) }
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Cache {{ name: {:?}, .. }}", contents.name)]
 pub struct Cache<K, V> {
     node: Node,
     contents: Arc<Contents<K, V>>,
-    loader: Loader<K, V>,
+    loader: Arc<Loader<K, V>>,
 }
 
 /// What a [`Cache`] has done since it was built.
@@ -76,8 +77,8 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
         K: Borrow<Q>,
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
     {
-        let now = self.node.shared.env.roughly_now();
-        if self.node.shared.is_fresh_at(now)
+        let now = self.node.shared().env().roughly_now();
+        if self.node.shared().is_fresh_at(now)
             && let Some(value) = self.contents.hit(key, now)
         {
             return Ok(value);
@@ -103,8 +104,8 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
         freshness: Freshness,
     ) -> Result<Vec<Option<Arc<V>>>> {
         let keys: Vec<K> = keys.into_iter().collect();
-        self.node.shared.ensure(freshness).await?;
-        let now = self.node.shared.env.roughly_now();
+        self.node.shared().ensure(freshness).await?;
+        let now = self.node.shared().env().roughly_now();
         let mut values = Vec::with_capacity(keys.len());
         let mut misses = Vec::new();
         for (position, key) in keys.into_iter().enumerate() {
@@ -125,11 +126,5 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Cac
 impl<K, V> Clone for Cache<K, V> {
     fn clone(&self) -> Self {
         Self { node: self.node.clone(), contents: self.contents.clone(), loader: self.loader.clone() }
-    }
-}
-
-impl<K, V> fmt::Debug for Cache<K, V> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cache").field("name", &self.contents.name).finish_non_exhaustive()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::index::{Dependency, Index};
-use crate::change::Change;
+use crate::model::Change;
 
 /// The most changes kept. A load that outlasts them counts as overtaken.
 const KEPT: usize = 100_000;
@@ -61,5 +61,30 @@ impl Recent {
             since if since > self.epochs.len() as Epoch => Some(began + 1),
             _ => dependencies.iter().flat_map(|name| self.index.overlapping(name)).filter(|at| *at > began).min(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ChangeKind;
+
+    fn touch(key: &str) -> [Change; 1] {
+        [Change { revision: 1, kind: ChangeKind::Touch, key: key.to_owned() }]
+    }
+
+    #[test]
+    fn a_load_is_overtaken_by_the_first_later_change_to_what_it_depends_on() {
+        let mut recent = Recent::default();
+        ["a/1", "b/1", "a/2"].into_iter().for_each(|key| recent.push(&touch(key), Some(0)));
+        let overtaken = |began, prefix: &str| recent.overtaken_at(began, &[Dependency::Prefix(prefix.into())]);
+        assert_eq!([overtaken(0, "a/"), overtaken(1, "a/"), overtaken(2, "b/")], [Some(1), Some(3), None]);
+    }
+
+    #[test]
+    fn a_reset_overtakes_every_load() {
+        let mut recent = Recent::default();
+        recent.push_unknown();
+        assert_eq!([0, 1].map(|began| recent.overtaken_at(began, &[])), [Some(1), None]);
     }
 }

@@ -2,9 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Node;
-use crate::backend::Hints;
-use crate::error::{Error, Result};
-use crate::key::{check_name, check_prefix, disjoint};
+use crate::model::{Error, Result, check_name, check_prefix, disjoint};
 use crate::store::Store;
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(2)..=Duration::from_secs(24 * 3600);
@@ -24,12 +22,15 @@ pub struct NodeBuilder {
     hints: bool,
 }
 
-impl NodeBuilder {
-    pub(super) fn new(store: Store) -> Self {
+impl Node {
+    /// Settings for a node that follows `store`.
+    pub fn builder(store: Store) -> NodeBuilder {
         let (lease, retention) = (Duration::from_secs(15), Duration::from_secs(24 * 3600));
-        Self { store, name: None, mirror: None, lease, poll: None, retention, hints: true }
+        NodeBuilder { store, name: None, mirror: None, lease, poll: None, retention, hints: true }
     }
+}
 
+impl NodeBuilder {
     /// Keeps in memory only the entries under this prefix, and under those of other calls, up to 100.
     ///
     /// With no call, the node mirrors every entry.
@@ -103,7 +104,7 @@ impl NodeBuilder {
             poll: poll.unwrap_or(Duration::from_secs(1).min(longest)),
             poll_without_hints: poll.unwrap_or(Duration::from_millis(250)),
             retention,
-            hints: if hints { store.backend.hints() } else { Hints::None },
+            hears_hints: hints && store.backend.signals().is_some(),
         };
         Node::start(store.with_own_hints(hints), settings).await
     }
@@ -116,7 +117,7 @@ pub(crate) struct Settings {
     pub(crate) poll: Duration,
     pub(crate) poll_without_hints: Duration,
     pub(crate) retention: Duration,
-    pub(crate) hints: Hints,
+    pub(crate) hears_hints: bool,
 }
 
 impl Settings {
@@ -124,5 +125,14 @@ impl Settings {
     /// and the coarse clock's lag.
     pub(crate) fn usable_lease(&self) -> Duration {
         self.lease - self.lease / 10
+    }
+}
+
+#[cfg(test)]
+impl Settings {
+    pub(super) fn with_lease(lease: Duration) -> Arc<Self> {
+        let (poll, poll_without_hints) = (Duration::from_secs(1), Duration::from_millis(250));
+        let (name, mirror) = ("test".to_owned(), Arc::default());
+        Arc::new(Self { name, mirror, lease, poll, poll_without_hints, retention: Duration::MAX, hears_hints: true })
     }
 }

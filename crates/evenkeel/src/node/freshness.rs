@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::state::{Shared, Waiter};
+use super::Shared;
 use crate::backend::Standing;
-use crate::env::{Moment, until};
-use crate::error::{Error, ErrorKind, Result};
-use crate::version::Version;
+use crate::model::{Error, ErrorKind, Result, Version};
+use crate::runtime::{Moment, until};
 
 /// The longest that a reader waits for a pull.
 const PULL_WAIT: Duration = Duration::from_secs(5);
@@ -55,7 +54,7 @@ impl Shared {
                 if version.namespace != self.store.backend.namespace() {
                     return Err(version.unknown());
                 }
-                let is_remembered = self.state.lock().remembers(version);
+                let is_remembered = self.state.lock().core.following.remembers(version);
                 if !(is_remembered && self.is_fresh()) && self.next_pull(Some(version)).await? == Standing::Unknown {
                     return Err(version.unknown());
                 }
@@ -64,8 +63,8 @@ impl Shared {
             Freshness::MaxAge(age) => {
                 // However young the view, it may not miss a commit of our own, or be served after a shutdown.
                 let owes_pull = !self.is_fresh() && {
-                    let state = self.state.lock();
-                    state.unseen_commit.is_some() || state.halted.is_some()
+                    let core = &self.state.lock().core;
+                    core.following.misses_own_commit() || core.halted.is_some()
                 };
                 if owes_pull || self.env.now().since(self.view.load().pulled_at) >= age {
                     self.next_pull(None).await.map_err(|_| self.stale())?;
@@ -81,9 +80,9 @@ impl Shared {
         if self.is_fresh() {
             return Ok(());
         }
-        let settled = until(&self.published, || {
-            let state = self.state.lock();
-            (self.is_fresh() || state.pull_error.is_some() || state.halted.is_some()).then_some(())
+        let settled = until(&self.changed, || {
+            let core = &self.state.lock().core;
+            (self.is_fresh() || core.following.error().is_some() || core.halted.is_some()).then_some(())
         });
         self.env.within(WAKE_WAIT, settled).await;
         if self.is_fresh() { Ok(()) } else { Err(self.stale()) }
@@ -93,30 +92,37 @@ impl Shared {
     pub(crate) async fn next_pull(&self, version: Option<Version>) -> Result<Standing> {
         let (reply, answer) = oneshot::channel();
         {
-            let mut state = self.state.lock();
-            if let Some(halted) = &state.halted {
-                return Err(halted.clone());
-            }
-            while state.waiters.pop_front_if(|waiter| waiter.reply.is_closed()).is_some() {}
-            state.waiters.push_back(Waiter { version, reply });
-            self.demand_pull(&mut state);
+            let core = &mut self.state.lock().core;
+            core.halted.clone().map_or(Ok(()), Err)?;
+            core.following.reader_arrived(version, reply);
         }
+        self.pull_wanted.notify_one();
         match self.env.within(PULL_WAIT, answer).await {
             Some(answer) => answer.unwrap_or_else(|_| Err(self.stale())),
-            None => Err(self.state.lock().pull_error.clone().unwrap_or_else(|| {
+            None => Err(self.state.lock().core.following.error().cloned().unwrap_or_else(|| {
                 Error::new(ErrorKind::Timeout, "the pull that this read needs took over 5s; try again")
             })),
         }
     }
 
+    /// Makes sure that no read from now on misses a commit that has just been acknowledged.
+    pub(super) async fn catch_up_with(&self, commit: Version) {
+        let acknowledged = self.env.now();
+        if self.next_pull(Some(commit)).await.is_err() {
+            let core = &mut self.state.lock().core;
+            core.following.commit_unseen(acknowledged);
+            self.republish(core);
+        }
+    }
+
     #[cold]
     pub(crate) fn stale(&self) -> Error {
-        let state = self.state.lock();
-        if let Some(halted) = &state.halted {
+        let core = &self.state.lock().core;
+        if let Some(halted) = &core.halted {
             return halted.clone();
         }
-        let age = self.env.now().since(self.view.load().pulled_at);
-        let cause = state.error().map_or("it is catching up".to_owned(), Error::to_string);
+        let age = self.env.now().since(core.following.pulled_at());
+        let cause = core.error().map_or("it is catching up".to_owned(), Error::to_string);
         let message = format!(
             "this node is stale, and last heard from the store {age:.1?} ago ({cause}); try again, ask another node, \
              or accept older data"

@@ -1,11 +1,11 @@
 //! What the metrics mean, and the task that exports those which are levels or too hot to export as they happen.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram};
 
-use super::state::Shared;
+use super::Shared;
 
 /// Counters of rare events are also started at zero, or an alert on their increase would miss the first.
 pub(super) fn describe() {
@@ -49,8 +49,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
         set("evenkeel_hints_broken", f64::from(matches!(status.hints, super::HintState::Broken(_))));
         set("evenkeel_entries", status.entries as f64);
         set("evenkeel_reconciler_failing_keys", status.failing.len() as f64);
-        let observers = shared.state.lock().observers.clone();
-        observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer.export_metrics());
+        shared.tick();
         shared.env.sleep(Duration::from_secs(1)).await;
     }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::change::Change;
-use crate::version::Revision;
+use crate::model::{Change, Revision};
 
 #[derive(Default)]
 pub(crate) struct ChangeLog {
@@ -46,5 +45,30 @@ impl ChangeLog {
         let mut changes: Vec<_> = last.cloned().collect();
         changes.reverse();
         Some(changes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ChangeKind;
+
+    fn put(revision: Revision, key: &str) -> Change {
+        Change { revision, kind: ChangeKind::Put, key: key.to_owned() }
+    }
+
+    #[test]
+    fn each_key_is_listed_once_by_its_last_change() {
+        let mut log = ChangeLog::starting_at(1);
+        log.extend(&[put(2, "a/1"), put(3, "a/2"), put(4, "b/1"), put(5, "a/1")]);
+        assert_eq!(log.since(1, "a/"), Some(vec![put(3, "a/2"), put(5, "a/1")]));
+        assert_eq!(log.since(0, "a/"), None);
+    }
+
+    #[test]
+    fn a_revision_of_which_a_part_was_forgotten_cannot_be_listed() {
+        let mut log = ChangeLog::default();
+        log.extend(&(0..=ChangeLog::CAPACITY).map(|n| put(1, &n.to_string())).collect::<Vec<_>>());
+        assert_eq!((log.since(0, ""), log.since(1, "")), (None, Some(Vec::new())));
     }
 }

@@ -1,134 +1,65 @@
-//! What a node's handle and its tasks share, and the one place where a new view is published.
+//! What a node's handles and tasks share, and the order that the guarantees need.
+//!
+//! There is one lock. Under it, [`Shared::apply`] invalidates, then swaps, then answers readers. Features take pins
+//! under it, through [`Shared::with`], and [`State::report`] reads them under it, together with the version. So a
+//! report never says that a version is gone while a value or a pin from it is left.
 
 use std::any::Any;
-use std::collections::VecDeque;
-use std::future::Future;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 use tokio::task::AbortHandle;
 
-use super::builder::Settings;
+use super::following::{Fetched, Following, Round, Step};
 use super::log::ChangeLog;
-use super::mirror::Mirror;
-use super::published::Published;
-use super::schedule::Schedule;
-use super::snapshot::View;
-use super::status::Counts;
-use crate::backend::{Head, Standing};
-use crate::change::Change;
-use crate::env::{Env, Moment, until};
-use crate::error::{Error, ErrorKind, Result};
-use crate::members::Membership;
-use crate::reconcile::Queue;
+use super::membership::Membership;
+use super::{Event, Feature, Garbage, HintState, Locked, Settings, Status};
+use crate::backend::Head;
+use crate::mirror::{Mirror, Published, View};
+use crate::model::{Error, ErrorKind, Id, Report, Result, Revision, Version};
+use crate::runtime::{Env, Moment, until};
 use crate::store::Store;
-use crate::version::Version;
 
+/// A node, less the promise to keep it running. Its `pub(crate)` methods are all that a feature can use.
 pub(crate) struct Shared {
-    pub(crate) view: Published,
+    pub(super) view: Published,
     /// The view's deadline again, for readers that need no view. It is stored after the view.
-    pub(crate) fresh_until: AtomicU64,
-    pub(crate) env: Env,
-    pub(crate) settings: Settings,
+    pub(super) fresh_until: AtomicU64,
+    pub(super) env: Env,
+    pub(super) settings: Arc<Settings>,
     /// For users' requests.
-    pub(crate) store: Store,
+    pub(super) store: Store,
     /// For the node's own.
-    pub(crate) own_store: Store,
-    pub(crate) state: Mutex<State>,
-    /// Wakes all its waiters after each publication.
-    pub(crate) published: Notify,
-    /// Wakes all its waiters after each attempt to report.
-    pub(crate) reported: Notify,
-    /// Wakes all its waiters when a reconciler has done what it can for now.
-    pub(crate) reconciled: Notify,
-    pub(crate) report_wanted: Notify,
-    pub(crate) pull_wanted: Notify,
-    pub(crate) probe_wanted: Notify,
+    pub(super) own_store: Store,
+    pub(super) state: Mutex<State>,
+    /// Wakes all its waiters after each swap and each failed pull.
+    pub(super) changed: Notify,
+    pub(super) pull_wanted: Notify,
+    pub(super) report_wanted: Notify,
+    pub(super) probe_wanted: Notify,
 }
 
-#[derive(Default)]
-pub(crate) struct State {
-    pub(crate) schedule: Schedule,
-    /// Readers that need a pull sent after they arrived.
-    pub(crate) waiters: VecDeque<Waiter>,
-    /// Versions known to be in the view's history, the newest last.
-    pub(crate) remembered: VecDeque<Version>,
-    /// A commit of ours was acknowledged at this moment, and no pull has shown it yet.
-    pub(crate) unseen_commit: Option<Moment>,
-    /// From the last pull. `None` before the first.
-    pub(crate) head: Option<Head>,
-    pub(crate) pull_error: Option<Error>,
-    /// `None` until the first subscription has worked or failed.
-    pub(crate) subscription: Option<Result<()>>,
+pub(super) struct State {
+    pub(super) core: Core,
+    features: Vec<Box<dyn Feature>>,
+    tasks: Vec<AbortHandle>,
+}
+
+pub(super) struct Core {
+    pub(super) following: Following,
+    pub(super) membership: Membership,
+    pub(super) log: ChangeLog,
     /// Why the node has stopped for good.
-    pub(crate) halted: Option<Error>,
-    pub(crate) membership: Membership,
-    pub(crate) log: ChangeLog,
-    pub(crate) observers: Vec<Weak<dyn Observer>>,
-    pub(crate) reconcilers: Vec<Queue>,
-    pub(crate) counts: Counts,
-    pub(crate) tasks: Vec<AbortHandle>,
-}
-
-/// A cache, as the follower sees it. It is told of changes under the state's lock, before the view is swapped.
-pub(crate) trait Observer: Send + Sync {
-    fn changed(&self, changes: &Arc<[Change]>) -> Garbage;
-    /// Anything may have changed.
-    fn reset(&self) -> Garbage;
-    fn export_metrics(&self);
-}
-
-/// Users' values, to be dropped once the lock is free: their destructors may call the node.
-pub(crate) type Garbage = Box<dyn Any + Send>;
-
-pub(crate) struct Waiter {
-    pub(crate) version: Option<Version>,
-    pub(crate) reply: oneshot::Sender<Result<Standing>>,
-}
-
-impl State {
-    const REMEMBERED: usize = 256;
-
-    pub(crate) fn remember(&mut self, version: Version) {
-        if !self.remembers(version) {
-            if self.remembered.len() == Self::REMEMBERED {
-                self.remembered.pop_front();
-            }
-            self.remembered.push_back(version);
-        }
-    }
-
-    pub(crate) fn remembers(&self, version: Version) -> bool {
-        self.remembered.iter().rev().any(|remembered| *remembered == version)
-    }
-
-    /// Why the node is not following the store, if it is not.
-    pub(crate) fn error(&self) -> Option<&Error> {
-        self.halted.as_ref().or(self.pull_error.as_ref()).or(self.membership.error.as_ref())
-    }
-
-    /// A namespace that is gone, or has a newer format, is not written to.
-    pub(crate) fn check_writable(&self) -> Result<()> {
-        self.pull_error.clone().filter(|error| error.kind() == ErrorKind::Incompatible).map_or(Ok(()), Err)
-    }
-
-    pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer) -> Garbage) -> Garbage {
-        self.observers.retain(|observer| observer.strong_count() > 0);
-        let observers = self.observers.iter().filter_map(Weak::upgrade);
-        Box::new(observers.map(|observer| (tell(&*observer), observer)).collect::<Vec<_>>())
-    }
-
-    pub(crate) fn hints_work(&self) -> bool {
-        matches!(self.subscription, Some(Ok(())))
-    }
+    pub(super) halted: Option<Error>,
 }
 
 impl Shared {
-    pub(crate) fn new(store: Store, settings: Settings) -> Self {
+    pub(super) fn new(store: Store, settings: Arc<Settings>) -> Self {
         let empty = View {
             version: Version { namespace: store.backend.namespace(), revision: 0, commit: 0 },
             mirror: Mirror::default(),
@@ -136,6 +67,8 @@ impl Shared {
             pulled_at: Moment::PAST,
             fresh_until: Moment::PAST,
         };
+        let (following, membership) = (Following::new(settings.clone()), Membership::new(settings.clone()));
+        let core = Core { following, membership, log: ChangeLog::default(), halted: None };
         Self {
             view: Published::new(empty),
             fresh_until: AtomicU64::new(0),
@@ -143,43 +76,49 @@ impl Shared {
             settings,
             own_store: store.with_priority(),
             store,
-            state: Mutex::default(),
-            published: Notify::new(),
-            reported: Notify::new(),
-            reconciled: Notify::new(),
-            report_wanted: Notify::new(),
+            state: Mutex::new(State { core, features: Vec::new(), tasks: Vec::new() }),
+            changed: Notify::new(),
             pull_wanted: Notify::new(),
+            report_wanted: Notify::new(),
             probe_wanted: Notify::new(),
         }
     }
 
-    /// Swaps in a view, with the deadline that the state allows. Taking `state` proves that the lock is held.
-    pub(crate) fn publish(&self, state: &mut State, mut view: View) {
-        state.unseen_commit.take_if(|acknowledged| *acknowledged < view.pulled_at);
-        let may_serve = state.head.is_some() && state.halted.is_none() && state.unseen_commit.is_none();
-        let member_until = state.membership.serves_until().max(state.membership.inherited);
-        let leased_until = member_until.min(view.pulled_at + self.settings.usable_lease());
-        let fresh_until = if may_serve { leased_until } else { Moment::PAST };
-        view.fresh_until = fresh_until;
-        self.view.store(view);
-        self.fresh_until.store(fresh_until.0, Ordering::Release);
-        self.published.notify_waiters();
+    /// Lends a feature its state, under the node's lock.
+    pub(crate) fn with<F: Feature + Default, T>(&self, work: impl FnOnce(&mut F, &mut Locked) -> T) -> T {
+        let State { core, features, .. } = &mut *self.state.lock();
+        loop {
+            match features.iter_mut().find_map(|feature| (&mut **feature as &mut dyn Any).downcast_mut()) {
+                Some(feature) => return work(feature, &mut Locked { shared: self, core }),
+                None => features.push(Box::new(F::default())),
+            }
+        }
     }
 
-    /// Publishes the same data again, after a change to the state that bears on its deadline.
-    pub(crate) fn republish(&self, state: &mut State) {
-        self.publish(state, View::clone(&self.view.load()));
+    #[inline]
+    pub(crate) fn env(&self) -> &Env {
+        &self.env
     }
 
-    /// Waits while pulls are failing. Only the follower then knocks at the store: if every task of every node did,
-    /// their handshakes could keep a busy store from finishing any in time.
-    pub(crate) async fn store_answers(&self) {
-        until(&self.published, || self.state.lock().pull_error.is_none().then_some(())).await;
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
     }
 
-    pub(crate) fn demand_pull(&self, state: &mut State) {
-        state.schedule.demand();
-        self.pull_wanted.notify_one();
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub(crate) fn view(&self) -> &Published {
+        &self.view
+    }
+
+    /// Ends at the next swap, failed pull, change of lease, or halt.
+    pub(crate) fn next_change(&self) -> Notified<'_> {
+        self.changed.notified()
+    }
+
+    pub(crate) fn check_running(&self) -> Result<()> {
+        self.state.lock().core.halted.clone().map_or(Ok(()), Err)
     }
 
     /// Runs a task until the node halts. If it panics, the node halts and says why.
@@ -193,20 +132,140 @@ impl Shared {
         });
         let mut state = self.state.lock();
         state.tasks.retain(|task| !task.is_finished());
-        if state.halted.is_some() { handle.abort() } else { state.tasks.push(handle.abort_handle()) }
+        if state.core.halted.is_some() { handle.abort() } else { state.tasks.push(handle.abort_handle()) }
+    }
+
+    /// Makes a pull's result the node's view. `member` is who the node was when it sent that pull.
+    pub(super) fn apply(&self, round: Round, member: Option<Id>, fetched: &Fetched, mirror: Mirror) {
+        // Declared first, so that it is dropped after the lock.
+        let mut garbage = Garbage::new();
+        let state = &mut *self.state.lock();
+        let (version, changes) = (fetched.head.version, &fetched.pulled.changes);
+
+        if fetched.step != Step::Advance {
+            state.tell(&Event::Reloaded(&mirror), &mut garbage);
+            state.core.log = ChangeLog::starting_at(version.revision);
+            if state.report(self).0.has_holds() {
+                state.end_lease();
+            }
+            state.core.membership.want_report();
+        } else if !changes.is_empty() {
+            state.tell(&Event::Changed(changes, self.view.load().version.revision), &mut garbage);
+            state.core.log.extend(changes);
+        }
+
+        let core = &mut state.core;
+        let answers = core.following.succeeded(round, fetched, self.env.now(), self.env.fraction());
+        core.membership.pulled_as(member);
+        self.swap(core, version, mirror);
+
+        answers.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
+        Locked { shared: self, core }.moved_on();
+    }
+
+    /// Swaps in the same data again, after an event that bears on its deadline.
+    pub(super) fn republish(&self, core: &Core) {
+        let view = self.view.load();
+        self.swap(core, view.version, view.mirror.clone());
+    }
+
+    /// Taking `core` proves that the lock is held.
+    fn swap(&self, core: &Core, version: Version, mirror: Mirror) {
+        let leased_until = core.following.fresh_until().min(core.membership.fresh_until());
+        let fresh_until = if core.halted.is_some() { Moment::PAST } else { leased_until };
+        let (prefixes, pulled_at) = (self.settings.mirror.clone(), core.following.pulled_at());
+        self.view.store(View { version, mirror, prefixes, pulled_at, fresh_until });
+        self.fresh_until.store(fresh_until.0, Ordering::Release);
+        self.changed.notify_waiters();
     }
 
     /// Stops reads, and then the tasks.
-    pub(crate) fn halt(&self, why: String) {
+    pub(super) fn halt(&self, why: String) {
         let tasks = {
-            let mut state = self.state.lock();
-            state.halted.get_or_insert_with(|| Error::new(ErrorKind::Stale, why));
-            state.waiters.clear();
-            self.republish(&mut state);
-            std::mem::take(&mut state.tasks)
+            let State { core, tasks, .. } = &mut *self.state.lock();
+            core.halted.get_or_insert_with(|| Error::new(ErrorKind::Stale, why));
+            core.following.stop();
+            self.republish(core);
+            std::mem::take(tasks)
         };
-        self.reported.notify_waiters();
-        self.reconciled.notify_waiters();
         tasks.iter().for_each(AbortHandle::abort);
+    }
+
+    pub(super) fn head(&self) -> Option<Head> {
+        self.state.lock().core.following.head()
+    }
+
+    /// Waits while pulls are failing. Only the puller then knocks at the store: if every task of every node did,
+    /// their handshakes could keep a busy store from finishing any in time.
+    pub(super) async fn store_answers(&self) {
+        until(&self.changed, || self.state.lock().core.following.error().is_none().then_some(())).await;
+    }
+
+    pub(super) fn tick(&self) {
+        let mut garbage = Garbage::new();
+        self.state.lock().tell(&Event::Tick, &mut garbage);
+    }
+
+    pub(super) fn status(&self) -> Status {
+        let (State { core, features, .. }, now) = (&*self.state.lock(), self.env.now());
+        let (view, counts) = (self.view.load(), core.following.counts());
+        Status {
+            name: self.settings.name.clone(),
+            version: view.version,
+            is_fresh: self.is_fresh(),
+            age: now.since(core.following.pulled_at()),
+            lease: self.settings.lease,
+            error: core.error().cloned(),
+            failing: features.iter().flat_map(|feature| feature.failing(now)).collect(),
+            hints: if core.halted.is_some() { HintState::Off } else { core.following.hints().clone() },
+            entries: view.mirror.len(),
+            pulls: counts.pulls,
+            values_fetched: counts.values_fetched,
+            resyncs: counts.resyncs,
+            hints_heard: counts.hints_heard,
+        }
+    }
+}
+
+impl State {
+    /// What the member would say of itself now, and when that will change with no event.
+    pub(super) fn report(&mut self, shared: &Shared) -> (Report, Moment) {
+        let mut report = Report {
+            name: shared.settings.name.clone(),
+            release: env!("CARGO_PKG_VERSION").to_owned(),
+            version: self.core.following.head().map(|head| head.version),
+            is_stopped: self.core.halted.is_some(),
+            ..Report::default()
+        };
+        let changes_at = self.features.iter_mut().map(|feature| feature.expire(shared.env.now())).min();
+        self.features.iter().for_each(|feature| feature.report(&mut report));
+        report.fold_pins();
+        (report, changes_at.unwrap_or(Moment::NEVER))
+    }
+
+    pub(super) fn end_lease(&mut self) {
+        self.core.membership.end();
+        self.features.iter_mut().for_each(|feature| feature.void());
+    }
+
+    fn tell(&mut self, event: &Event, garbage: &mut Garbage) {
+        self.features.iter_mut().for_each(|feature| feature.hear(event, garbage));
+    }
+}
+
+impl Core {
+    /// Why the node is not following the store, if it is not.
+    pub(super) fn error(&self) -> Option<&Error> {
+        self.halted.as_ref().or(self.following.error()).or(self.membership.error())
+    }
+
+    /// A namespace that is gone, or has a newer format, is not written to.
+    pub(super) fn check_writable(&self) -> Result<()> {
+        self.following.error().filter(|error| error.kind() == ErrorKind::Incompatible).cloned().map_or(Ok(()), Err)
+    }
+
+    /// The revision up to which settles have asked for reports.
+    pub(super) fn report_request(&self) -> Revision {
+        self.following.head().map_or(0, |head| head.report_request)
     }
 }

@@ -1,10 +1,6 @@
 use std::time::Duration;
 
-use super::state::Shared;
-use crate::backend::Hints;
-use crate::error::Error;
-use crate::reconcile::FailingKey;
-use crate::version::Version;
+use crate::model::{Error, FailingKey, Version};
 
 /// How a node is doing, at one moment. Counts run from its start.
 #[derive(Clone, Debug)]
@@ -60,42 +56,6 @@ impl HintState {
             Self::Working => "working",
             Self::Broken(_) => "broken",
             Self::Off => "off",
-        }
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Counts {
-    pub(crate) pulls: u64,
-    pub(crate) values_fetched: u64,
-    pub(crate) resyncs: u64,
-    pub(crate) hints_heard: u64,
-}
-
-impl Shared {
-    pub(super) fn status(&self) -> Status {
-        let state = self.state.lock();
-        let view = self.view.load();
-        let Counts { pulls, values_fetched, resyncs, hints_heard } = state.counts;
-        Status {
-            name: self.settings.name.clone(),
-            version: view.version,
-            is_fresh: self.is_fresh(),
-            age: self.env.now().since(view.pulled_at),
-            lease: self.settings.lease,
-            error: state.error().cloned(),
-            failing: state.reconcilers.iter().flat_map(|queue| queue.failing_keys(self.env.now())).collect(),
-            hints: match &state.subscription {
-                _ if self.settings.hints == Hints::None || state.halted.is_some() => HintState::Off,
-                None => HintState::Starting,
-                Some(Ok(())) => HintState::Working,
-                Some(Err(error)) => HintState::Broken(error.clone()),
-            },
-            entries: view.mirror.len(),
-            pulls,
-            values_fetched,
-            resyncs,
-            hints_heard,
         }
     }
 }

@@ -7,61 +7,62 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
-use super::state::Shared;
-use crate::backend::{Hints, Signal};
-use crate::backoff::Backoff;
-use crate::error::{Error, Result};
-use crate::store::harmless;
-use crate::version::{Id, Revision};
+use super::Shared;
+use super::following::Following;
+use crate::backend::{Hints, Signal, Signals};
+use crate::model::{Error, Id, Result, Revision};
+use crate::runtime::Backoff;
 
 const PROBE_WAIT: Duration = Duration::from_millis(1500);
 /// Writers without hints make every poll look suspicious, so probes keep this far apart.
 const PROBE_SPACING: Duration = Duration::from_secs(2);
 
-type Signals = BoxStream<'static, Result<Signal>>;
+type Heard = BoxStream<'static, Result<Signal>>;
 
 pub(super) async fn run(shared: Arc<Shared>) {
-    let mut subscription = Subscription {
-        id: shared.env.new_id(),
-        shared,
-        backoff: Backoff::new(Duration::from_millis(400), Duration::from_secs(1)),
-        deaf_backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(60)),
-        is_deaf: false,
-    };
+    let (env, Some(signals)) = (&shared.env, shared.own_store.backend.signals()) else { return };
+    let subscription = Subscription { shared: &shared, signals, id: env.new_id() };
+    let mut broken = Backoff::new(Duration::from_millis(400), Duration::from_secs(1));
+    // A store that accepts subscriptions and delivers nothing, as a pooler does, is unlikely to change soon.
+    let mut deaf = Backoff::new(Duration::from_millis(100), Duration::from_secs(60));
     loop {
-        let Err(error) = subscription.listen().await;
-        subscription.set_health(Err(harmless(error)));
-        let Subscription { shared, backoff, deaf_backoff, is_deaf, .. } = &mut subscription;
-        let backoff = if std::mem::take(is_deaf) { deaf_backoff } else { backoff };
-        shared.env.sleep(backoff.next(&shared.env)).await;
+        let (error, backoff) = match subscription.open().await {
+            Ok(Some(heard)) => {
+                broken.reset();
+                deaf.reset();
+                subscription.tell(Following::hints_work);
+                let Err(error) = subscription.listen(heard).await;
+                (error, &mut broken)
+            }
+            Ok(None) => {
+                let why = "the subscription hears nothing, as behind a transaction pooler; the node polls instead";
+                (Error::unavailable(why), &mut deaf)
+            }
+            Err(error) => (error, &mut broken),
+        };
+        subscription.tell(|following| following.hints_broke(error.harmless(), env.now(), env.fraction()));
+        env.back_off(backoff).await;
         shared.store_answers().await;
     }
 }
 
-struct Subscription {
-    shared: Arc<Shared>,
+struct Subscription<'a> {
+    shared: &'a Shared,
+    signals: &'a dyn Signals,
     id: Id,
-    backoff: Backoff,
-    /// For a store that accepts subscriptions and delivers nothing, as a pooler does. That is unlikely to change soon.
-    deaf_backoff: Backoff,
-    is_deaf: bool,
 }
 
-impl Subscription {
-    async fn listen(&mut self) -> Result<Infallible> {
-        let mut signals = self.shared.own_store.backend.subscribe(self.id).await?;
-        if self.shared.settings.hints == Hints::Observed {
-            self.hear_until_probe(&mut signals).await?;
+impl Subscription<'_> {
+    /// `None` if it is deaf from the start.
+    async fn open(&self) -> Result<Option<Heard>> {
+        let mut heard = self.signals.subscribe(self.id).await?;
+        if self.signals.hints() == Hints::Observed {
+            self.hear_until_probe(&mut heard).await?;
         }
-        if !self.probe(&mut signals).await? {
-            self.is_deaf = true;
-            return Err(Error::unavailable(
-                "the subscription hears nothing, as behind a transaction pooler; the node polls instead",
-            ));
-        }
-        self.backoff.reset();
-        self.deaf_backoff.reset();
-        self.set_health(Ok(()));
+        Ok(self.probe(&mut heard).await?.then_some(heard))
+    }
+
+    async fn listen(&self, mut heard: Heard) -> Result<Infallible> {
         let mut rest = Duration::ZERO;
         loop {
             let suspicion = async {
@@ -70,8 +71,8 @@ impl Subscription {
             };
             tokio::select! {
                 biased;
-                error = self.hear_until_probe(&mut signals) => error?,
-                () = suspicion => if !self.probe(&mut signals).await? {
+                error = self.hear_until_probe(&mut heard) => error?,
+                () = suspicion => if !self.probe(&mut heard).await? {
                     return Err(Error::unavailable("the subscription missed its probe, and is being replaced"));
                 },
             }
@@ -80,55 +81,34 @@ impl Subscription {
     }
 
     /// Whether the subscription hears a message that is sent to it over another connection.
-    async fn probe(&self, signals: &mut Signals) -> Result<bool> {
-        if self.shared.settings.hints != Hints::Sent {
+    async fn probe(&self, heard: &mut Heard) -> Result<bool> {
+        if self.signals.hints() != Hints::Sent {
             return Ok(true);
         }
-        let store = &self.shared.own_store;
-        store.request(|| store.backend.send(Signal::Probe(self.id))).await?;
-        Ok(self.shared.env.within(PROBE_WAIT, self.hear_until_probe(signals)).await.transpose()?.is_some())
+        self.shared.own_store.request(|| self.signals.send(Signal::Probe(self.id))).await?;
+        Ok(self.shared.env.within(PROBE_WAIT, self.hear_until_probe(heard)).await.transpose()?.is_some())
     }
 
-    async fn hear_until_probe(&self, signals: &mut Signals) -> Result<()> {
+    async fn hear_until_probe(&self, heard: &mut Heard) -> Result<()> {
         loop {
-            match signals.next().await.ok_or_else(|| Error::unavailable("the store ended the subscription"))?? {
+            match heard.next().await.ok_or_else(|| Error::unavailable("the store ended the subscription"))?? {
                 Signal::Probe(_) => return Ok(()),
-                Signal::RollCall => self.shared.demand_pull(&mut self.shared.state.lock()),
-                Signal::Vague => self.hinted(Revision::MAX),
+                Signal::ReportRequest => self.tell(Following::demand),
+                Signal::Vague => self.tell(|following| following.hinted(Revision::MAX)),
                 Signal::Hint { sender, revision } => {
-                    if let Some(announcer) = self.shared.store.announcer.as_ref().filter(|own| own.id != sender) {
-                        announcer.pacer.lock().heard(revision, self.shared.env.now());
-                    }
-                    self.hinted(revision);
+                    self.shared.store.heard_hint(sender, revision);
+                    self.tell(|following| following.hinted(revision));
                 }
             }
         }
     }
 
-    fn hinted(&self, revision: Revision) {
-        metrics::counter!("evenkeel_hints_heard_total").increment(1);
-        let mut state = self.shared.state.lock();
-        state.counts.hints_heard += 1;
-        if state.head.is_none_or(|head| head.version.revision < revision) {
-            state.schedule.hint(revision);
+    fn tell(&self, event: impl FnOnce(&mut Following)) {
+        let following = &mut self.shared.state.lock().core.following;
+        let due = following.due();
+        event(following);
+        if following.due() < due {
             self.shared.pull_wanted.notify_one();
         }
-    }
-
-    fn set_health(&self, health: Result<()>) {
-        let (shared, node) = (&self.shared, &self.shared.settings.name);
-        let mut state = shared.state.lock();
-        match (&state.subscription, &health) {
-            (Some(Err(_)), Ok(())) => tracing::info!(node, "hints work again"),
-            (None | Some(Ok(())), Err(error)) => tracing::warn!(node, %error, "hints do not work; polling faster"),
-            _ => {}
-        }
-        match health {
-            // Whatever happened while nobody listened got no hint.
-            Ok(()) => state.schedule.demand(),
-            Err(_) => state.schedule.poll_by(shared.env.now() + shared.env.jitter(shared.settings.poll_without_hints)),
-        }
-        state.subscription = Some(health);
-        shared.pull_wanted.notify_one();
     }
 }

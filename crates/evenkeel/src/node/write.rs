@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use super::snapshot::check_mirrored;
-use super::{Freshness, Node, Snapshot};
-use crate::backoff::Backoff;
-use crate::commit::{Commit, Condition};
-use crate::error::{Detail, Error, ErrorKind, Result, quoted};
-use crate::version::Version;
+use super::{Freshness, Node};
+use crate::mirror::{Snapshot, check_mirrored};
+use crate::model::{Commit, Condition, Detail, Error, ErrorKind, Result, Version, quoted};
+use crate::runtime::Backoff;
 
 const TRANSACT_WINDOW: Duration = Duration::from_secs(15);
 
@@ -16,14 +14,8 @@ impl Node {
     pub async fn commit(&self, commit: Commit) -> Result<Version> {
         let shared = &self.shared;
         let version = shared.store.commit_unannounced(commit).await?;
-        let acknowledged = shared.env.now();
-        let ((), pulled) = futures_util::join!(shared.store.announce(version), shared.next_pull(Some(version)));
-        if pulled.is_err() {
-            // The commit stands, so the caller gets its version. Reads must then fail sooner than miss it.
-            let mut state = shared.state.lock();
-            state.unseen_commit = state.unseen_commit.max(Some(acknowledged));
-            shared.republish(&mut state);
-        }
+        // The commit stands whatever becomes of these, so the caller gets its version.
+        futures_util::join!(shared.store.announce(version), shared.catch_up_with(version));
         Ok(version)
     }
 
@@ -63,7 +55,7 @@ impl Node {
             }
             commit.conditions.insert(0, Condition::Unchanged(prefix.to_owned(), since));
             match self.commit(commit).await {
-                Err(error) if *error.detail() == Detail::Refused(0) => env.sleep(backoff.next(env)).await,
+                Err(error) if *error.detail() == Detail::Refused(0) => env.back_off(&mut backoff).await,
                 result => return Ok(result?),
             }
         }

@@ -3,15 +3,17 @@
 mod driver;
 mod queue;
 
-use std::future::Future;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::queue::Queue;
-use crate::entry::Entry;
-use crate::env::until;
-use crate::error::{BoxError, Error, Result};
-use crate::node::{Node, check_mirrored};
+use futures_util::future::select;
+
+use self::driver::Reconcilers;
+use self::queue::Queue;
+use crate::mirror::check_mirrored;
+use crate::model::{BoxError, Entry, Error, Result};
+use crate::node::Node;
 
 /// Keeps something local, such as an open graph or a connection pool, in step with each entry under a prefix.
 ///
@@ -110,20 +112,6 @@ impl ReconcileOptions {
     }
 }
 
-/// A key that a [`Reconciler`] keeps failing on.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct FailingKey {
-    /// The key.
-    pub key: String,
-    /// The last failure.
-    pub error: Error,
-    /// Failures in a row.
-    pub attempts: u32,
-    /// The time to the next try: zero if it is due or running.
-    pub retry_in: Duration,
-}
-
 impl Node {
     /// Runs `reconciler` over the entries under `prefix`, which must be mirrored, until the node stops.
     ///
@@ -134,20 +122,19 @@ impl Node {
 
     /// Like [`reconcile`](Self::reconcile), with other limits.
     pub fn reconcile_with(&self, prefix: &str, reconciler: impl Reconciler, options: ReconcileOptions) -> Result<()> {
-        let shared = &self.shared;
-        check_mirrored(&shared.settings.mirror, prefix)?;
+        let shared = self.shared();
+        check_mirrored(&shared.settings().mirror, prefix)?;
         if options.concurrency == 0 || options.timeout.is_zero() || options.sweep.is_zero() {
             return Err(Error::invalid("a reconciler's concurrency, timeout and sweep must be above zero; raise it"));
         }
-        let index = {
-            let mut state = shared.state.lock();
-            state.halted.clone().map_or(Ok(()), Err)?;
-            let mut queue = Queue::new(prefix, options, shared.env.now());
-            queue.reset(&shared.view.load().mirror);
-            state.reconcilers.push(queue);
-            shared.request_report(&mut state);
-            state.reconcilers.len() - 1
-        };
+        let index = shared.with(|reconcilers: &mut Reconcilers, node| {
+            node.check_running()?;
+            let mut queue = Queue::new(prefix, options, shared.env().now());
+            queue.reset(&shared.view().load().mirror);
+            reconcilers.queues.push(queue);
+            node.report_now();
+            Ok::<_, Error>(reconcilers.queues.len() - 1)
+        })?;
         shared.supervise("reconciler", driver::run(shared.clone(), index, Arc::new(reconciler)));
         Ok(())
     }
@@ -156,13 +143,17 @@ impl Node {
     ///
     /// It waits for as long as a key keeps failing, so give it a time-out if it gates readiness.
     pub async fn reconciled(&self) -> Result<()> {
-        let shared = &self.shared;
-        let target = shared.view.load().version.revision;
-        until(&shared.reconciled, || {
-            let state = shared.state.lock();
-            let is_done = state.reconcilers.iter().all(|queue| queue.oldest_need().is_none_or(|need| need > target));
-            if is_done { Some(Ok(())) } else { state.halted.clone().map(Err) }
-        })
-        .await
+        let shared = self.shared();
+        let target = shared.view().load().version.revision;
+        let rested = shared.with(|reconcilers: &mut Reconcilers, _| reconcilers.rested.clone());
+        loop {
+            let (rested, changed) = (rested.notified(), shared.next_change());
+            let is_done = |queue: &Queue| queue.oldest_need().is_none_or(|need| need > target);
+            if shared.with(|reconcilers: &mut Reconcilers, _| reconcilers.queues.iter().all(is_done)) {
+                return Ok(());
+            }
+            shared.check_running()?;
+            select(pin!(rested), pin!(changed)).await;
+        }
     }
 }

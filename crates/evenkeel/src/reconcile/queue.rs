@@ -7,25 +7,24 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::{FailingKey, ReconcileOptions};
-use crate::change::{Change, ChangeKind};
-use crate::entry::Entry;
-use crate::env::Moment;
-use crate::error::Error;
-use crate::key::KeyRange;
-use crate::node::Mirror;
-use crate::version::{Revision, Version};
+use super::ReconcileOptions;
+use crate::mirror::Mirror;
+use crate::model::{
+    Change, ChangeKind, Entry, Error, FailingKey, KeyRange, LISTED, ReportedWork, Revision, Target, Version,
+};
+use crate::runtime::{Backoff, Moment};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
+const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
 
-pub(crate) struct Queue {
-    pub(crate) prefix: String,
+#[derive(Default)]
+pub(super) struct Queue {
+    prefix: String,
     pub(super) options: ReconcileOptions,
     pub(super) work_wanted: Arc<Notify>,
     /// What the handler has been given, and not told to remove.
     local: BTreeMap<String, Local>,
-    pending: BTreeMap<String, Pending>,
+    /// Each with its need: it may not reflect that revision, nor any later one.
+    pending: BTreeMap<String, Revision>,
     /// How many pending keys have each need.
     needs: BTreeMap<Revision, usize>,
     /// A pending key is in exactly one of these three.
@@ -34,7 +33,7 @@ pub(crate) struct Queue {
     /// With the need of any change that has come since the call began. A key that is being checked is here too.
     running: BTreeMap<String, Option<Revision>>,
     /// The pending keys that have a failure, whichever of the three they are in.
-    failing: BTreeSet<String>,
+    failing: BTreeMap<String, Failure>,
     sweep: Sweep,
 }
 
@@ -44,21 +43,17 @@ struct Local {
     applied: Option<Version>,
 }
 
-pub(crate) struct Pending {
-    /// The key may not reflect this revision, nor any later one.
-    pub(crate) need: Revision,
-    pub(crate) failure: Option<Failure>,
-}
-
-pub(crate) struct Failure {
-    pub(crate) error: Error,
+struct Failure {
+    error: Error,
     attempts: u32,
     retry_at: Moment,
 }
 
+#[derive(Default)]
 enum Sweep {
     RestingUntil(Moment),
     After(String),
+    #[default]
     Checking,
 }
 
@@ -70,23 +65,11 @@ pub(super) enum Call {
 
 impl Queue {
     pub(super) fn new(prefix: &str, options: ReconcileOptions, now: Moment) -> Self {
-        Self {
-            prefix: prefix.to_owned(),
-            options,
-            work_wanted: Arc::default(),
-            local: BTreeMap::new(),
-            pending: BTreeMap::new(),
-            needs: BTreeMap::new(),
-            ready: VecDeque::new(),
-            retries: BTreeSet::new(),
-            running: BTreeMap::new(),
-            failing: BTreeSet::new(),
-            sweep: Sweep::RestingUntil(now + options.sweep),
-        }
+        Self { prefix: prefix.to_owned(), options, sweep: Sweep::RestingUntil(now + options.sweep), ..Self::default() }
     }
 
     /// `need` is the first revision that the pull covers: a key's last change may not have been its only one.
-    pub(crate) fn changed(&mut self, changes: &[Change], need: Revision) {
+    pub(super) fn changed(&mut self, changes: &[Change], need: Revision) {
         for change in changes {
             match change.kind {
                 ChangeKind::Put | ChangeKind::Delete if change.key.starts_with(&self.prefix) => {
@@ -99,27 +82,40 @@ impl Queue {
     }
 
     /// Looks at every key again. Those that are unchanged cost no call.
-    pub(crate) fn reset(&mut self, mirror: &Mirror) {
+    pub(super) fn reset(&mut self, mirror: &Mirror) {
         self.enqueue_local("", 0);
         self.pending.keys().cloned().collect::<Vec<_>>().iter().for_each(|key| self.enqueue(key, 0));
         mirror.range(KeyRange::under(&self.prefix)).for_each(|entry| self.enqueue(entry.key(), 0));
     }
 
-    pub(crate) fn oldest_need(&self) -> Option<Revision> {
+    pub(super) fn oldest_need(&self) -> Option<Revision> {
         self.needs.keys().next().copied()
     }
 
-    pub(crate) fn pending(&self) -> &BTreeMap<String, Pending> {
-        &self.pending
+    pub(super) fn last_error(&self, key: &str) -> Option<&Error> {
+        Some(&self.failing.get(key)?.error)
     }
 
-    pub(crate) fn failing(&self) -> impl Iterator<Item = (&String, &Pending, &Failure)> {
-        let keys = self.failing.iter();
-        keys.filter_map(|key| self.pending.get(key).and_then(|pending| Some((key, pending, pending.failure.as_ref()?))))
+    /// Adds the unfinished keys to a report, or if they are many, the prefix and the first that are failing.
+    pub(super) fn report(&self, work: &mut Vec<ReportedWork>) {
+        let item = |key: &String, is_prefix, need| ReportedWork {
+            target: Target { key: key.clone(), is_prefix },
+            need,
+            error: self.last_error(key).filter(|_| !is_prefix).map(Error::to_string),
+        };
+        let room = LISTED.saturating_sub(work.len());
+        if self.pending.len() <= room {
+            work.extend(self.pending.iter().map(|(key, need)| item(key, false, *need)));
+        } else {
+            work.extend(
+                self.failing.keys().take(room).filter_map(|key| Some(item(key, false, *self.pending.get(key)?))),
+            );
+            work.extend(self.oldest_need().map(|need| item(&self.prefix, true, need)));
+        }
     }
 
-    pub(crate) fn failing_keys(&self, now: Moment) -> impl Iterator<Item = FailingKey> {
-        self.failing().map(move |(key, _, failure)| FailingKey {
+    pub(super) fn failing_keys(&self, now: Moment) -> impl Iterator<Item = FailingKey> {
+        self.failing.iter().map(move |(key, failure)| FailingKey {
             key: key.clone(),
             error: failure.error.clone(),
             attempts: failure.attempts,
@@ -145,23 +141,19 @@ impl Queue {
         Err(Moment::NEVER)
     }
 
-    /// `jitter` is a fraction from 0 to 1. Returns the number of failures in a row.
-    pub(super) fn failed(&mut self, key: &str, error: Error, now: Moment, jitter: f64) -> u32 {
+    /// `jitter` is a fraction from 0 to 1.
+    pub(super) fn failed(&mut self, key: &str, error: Error, now: Moment, jitter: f64) {
         let has_changed = self.running.remove(key).flatten().is_some();
-        let Some(pending) = self.pending.get_mut(key) else { return 0 };
-        let attempts = pending.failure.as_ref().map_or(0, |failure| failure.attempts);
-        let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(attempts)).min(LONGEST_RETRY);
-        let retry_at = if has_changed { now } else { now + delay.mul_f64(0.5 + jitter / 2.0) };
-        pending.failure = Some(Failure { error, attempts: attempts.saturating_add(1), retry_at });
-        self.failing.insert(key.to_owned());
+        let attempts = self.failing.get(key).map_or(0, |failure| failure.attempts);
+        let retry_at = if has_changed { now } else { now + RETRY.after(attempts, jitter) };
+        self.failing.insert(key.to_owned(), Failure { error, attempts: attempts.saturating_add(1), retry_at });
         self.retries.insert((retry_at, key.to_owned()));
-        attempts.saturating_add(1)
     }
 
     pub(super) fn applied(&mut self, key: &str, entry: &Entry) {
         self.local.insert(key.to_owned(), Local { created: entry.created(), applied: Some(entry.version()) });
         let again = self.running.remove(key).flatten();
-        self.clear_failure(key);
+        self.failing.remove(key);
         self.set_pending(key, again);
         self.ready.extend(again.map(|_| key.to_owned()));
     }
@@ -170,7 +162,7 @@ impl Queue {
     pub(super) fn removed(&mut self, key: &str) {
         self.local.remove(key);
         self.running.remove(key);
-        self.clear_failure(key);
+        self.failing.remove(key);
         self.ready.push_front(key.to_owned());
     }
 
@@ -228,14 +220,6 @@ impl Queue {
         Moment::NEVER
     }
 
-    fn clear_failure(&mut self, key: &str) {
-        if self.failing.remove(key)
-            && let Some(pending) = self.pending.get_mut(key)
-        {
-            pending.failure = None;
-        }
-    }
-
     fn enqueue_local(&mut self, prefix: &str, need: Revision) {
         let keys = self.local.range::<str, _>((Bound::Included(prefix), Bound::Unbounded)).map(|(key, _)| key);
         let keys: Vec<_> = keys.take_while(|key| key.starts_with(prefix)).cloned().collect();
@@ -243,9 +227,8 @@ impl Queue {
     }
 
     fn enqueue(&mut self, key: &str, need: Revision) {
-        let before = self.pending.get(key).map(|pending| pending.need);
-        let failure = self.pending.get_mut(key).and_then(|pending| pending.failure.as_mut());
-        let retry_at = failure.map(|failure| std::mem::replace(&mut failure.retry_at, Moment::PAST));
+        let before = self.pending.get(key).copied();
+        let retry_at = self.failing.get_mut(key).map(|failure| std::mem::replace(&mut failure.retry_at, Moment::PAST));
         match self.running.get_mut(key) {
             Some(again) => *again = Some(again.map_or(need, |again| again.min(need))),
             // A new entry may be the cure, so a failing key does not sit out its backoff.
@@ -262,15 +245,17 @@ impl Queue {
 
     /// Gives a key a need, or marks it as done.
     fn set_pending(&mut self, key: &str, need: Option<Revision>) {
-        let old = self.pending.remove(key);
-        if let Some(old) = &old
-            && let Some(count) = self.needs.remove(&old.need).filter(|count| *count > 1)
+        if let Some(old) = self.pending.remove(key)
+            && let Some(count) = self.needs.remove(&old).filter(|count| *count > 1)
         {
-            self.needs.insert(old.need, count - 1);
+            self.needs.insert(old, count - 1);
         }
         if let Some(need) = need {
             *self.needs.entry(need).or_default() += 1;
-            self.pending.insert(key.to_owned(), Pending { need, failure: old.and_then(|old| old.failure) });
+            self.pending.insert(key.to_owned(), need);
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,18 +3,14 @@
 mod progress;
 mod runner;
 
-use std::future::Future;
-
 pub use self::progress::Progress;
 use self::progress::Record;
-use crate::commit::Commit;
-use crate::entry::Entry;
-use crate::error::{BoxError, Detail, Error, ErrorKind, Result, quoted};
-use crate::key::{check_key, check_prefix};
-use crate::members::Fence;
+use crate::coordination::Fence;
+use crate::model::{
+    BoxError, Commit, Detail, Entry, Error, ErrorKind, Result, Version, check_key, check_prefix, quoted,
+};
 use crate::node::Node;
 use crate::store::Store;
-use crate::version::Version;
 
 /// A change's progress is an ordinary entry under this prefix, for as long as it runs.
 const PROGRESS_PREFIX: &str = "evenkeel/staged/";
@@ -182,7 +178,7 @@ impl Node {
     pub fn run_staged(&self, prefix: &str, work: impl StagedWork) -> Result<()> {
         let prefix = format!("{PROGRESS_PREFIX}{prefix}");
         check_prefix(&prefix)?;
-        self.shared.supervise("staged changes", runner::run(self.clone(), prefix, work));
+        self.shared().supervise("staged changes", runner::run(self.clone(), prefix, work));
         Ok(())
     }
 
@@ -191,10 +187,10 @@ impl Node {
         let mut feed = self.changes(progress_key(key)?).stream();
         while let Some(changes) = feed.next().await {
             if changes.is_ok() && self.store().staged(key).await?.is_none() {
-                return self.shared.next_pull(None).await.map(drop);
+                return self.shared().next_pull(None).await.map(drop);
             }
         }
-        Err(self.shared.stale())
+        Err(self.shared().stale())
     }
 }
 

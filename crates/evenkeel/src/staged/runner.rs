@@ -8,13 +8,10 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::Semaphore;
 
 use super::{PROGRESS_PREFIX, Record, StagedWork, Step};
-use crate::backoff::Backoff;
-use crate::commit::Commit;
-use crate::error::{Result, quoted};
-use crate::members::Claim;
+use crate::coordination::Claim;
+use crate::model::{Commit, Result, Version, quoted};
 use crate::node::Node;
-use crate::user_code;
-use crate::version::Version;
+use crate::runtime::{Backoff, user_code};
 
 /// The most changes that one node drives at once, and the most that wait for a turn.
 const AT_ONCE: usize = 16;
@@ -47,7 +44,7 @@ pub(super) async fn run(node: Node, prefix: String, work: impl StagedWork) {
                 None => return,
             },
             // A restore can bring back a change whose end was read from the store, and never reached the feed.
-            () = node.shared.env.sleep(node.shared.settings.lease) => is_list_stale = true,
+            () = node.shared().env().sleep(node.shared().settings().lease) => is_list_stale = true,
         }
     }
 }
@@ -58,7 +55,7 @@ async fn list(node: &Node, prefix: &str) -> Vec<String> {
             Ok(page) => {
                 return page.entries.iter().map(|entry| entry.key()[PROGRESS_PREFIX.len()..].to_owned()).collect();
             }
-            Err(_) => node.shared.env.sleep(node.shared.settings.poll).await,
+            Err(_) => node.shared().env().sleep(node.shared().settings().poll).await,
         }
     }
 }
@@ -73,9 +70,9 @@ struct Runner<'a, W> {
 impl<W: StagedWork> Runner<'_, W> {
     /// Returns the key once its change has ended, whoever drove it.
     async fn run(self) -> String {
-        let shared = &self.node.shared;
+        let shared = self.node.shared();
         while !self.take_turn().await {
-            shared.env.sleep(shared.settings.poll / 2 + shared.env.jitter(shared.settings.poll / 2)).await;
+            shared.env().sleep(shared.settings().poll / 2 + shared.env().jitter(shared.settings().poll / 2)).await;
         }
         self.key
     }
@@ -95,7 +92,7 @@ impl<W: StagedWork> Runner<'_, W> {
     }
 
     async fn drive(&self, claim: &Claim) -> bool {
-        let env = &self.node.shared.env;
+        let env = self.node.shared().env();
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
         loop {
             let stepped = match self.node.store().read_progress(&self.key).await {
@@ -109,7 +106,7 @@ impl<W: StagedWork> Runner<'_, W> {
                 Err(_) if self.turns.available_permits() == 0 => return false,
                 Err(error) => {
                     tracing::debug!(key = %quoted(&self.key), %error, "a step of a staged change failed; retrying");
-                    env.sleep(backoff.next(env)).await;
+                    env.back_off(&mut backoff).await;
                 }
             }
         }
@@ -127,7 +124,7 @@ impl<W: StagedWork> Runner<'_, W> {
             let step = Step { key: self.key.clone(), progress: progress.clone(), fence: claim.fence() };
             let what = || "the work of a staged change".to_owned();
             let work = async { self.work.run(&step).await };
-            let commit = user_code::run(&self.node.shared.env, Duration::MAX, what, work).await?;
+            let commit = user_code::run(self.node.shared().env(), Duration::MAX, what, work).await?;
             store.if_in_state(commit, key, progress.state()).await
         };
         let prepared = tokio::select! {
@@ -163,7 +160,7 @@ impl<W: StagedWork> Runner<'_, W> {
                 match self.node.store().get(&key).await {
                     Ok(Some(entry)) if entry.version() == since => break,
                     Ok(_) => return,
-                    Err(_) => self.node.shared.env.sleep(self.node.shared.settings.poll).await,
+                    Err(_) => self.node.shared().env().sleep(self.node.shared().settings().poll).await,
                 }
             }
         }

@@ -1,39 +1,29 @@
 //! Sends one writer's hints, when its [`Pacer`] allows.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
+use super::pacing::{Pacer, Turn};
 use crate::backend::{Backend, Pull, Signal};
-use crate::env::Env;
-use crate::pacing::{Pacer, Turn};
-use crate::version::{Id, Revision};
+use crate::model::{Id, Revision};
+use crate::runtime::Env;
 
-pub(crate) struct Announcer {
-    pub(crate) id: Id,
-    pub(crate) pacer: Mutex<Pacer>,
-    /// Whether a task is waiting for a token. Changed only under the pacer's lock.
-    is_waiting: AtomicBool,
+pub(super) struct Announcer {
+    pub(super) id: Id,
+    pub(super) pacer: Mutex<Pacer>,
     backend: Arc<dyn Backend>,
     env: Env,
 }
 
 impl Announcer {
     pub(super) fn new(backend: Arc<dyn Backend>, env: Env) -> Self {
-        Self { id: env.new_id(), pacer: Mutex::default(), is_waiting: AtomicBool::new(false), backend, env }
+        Self { id: env.new_id(), pacer: Mutex::default(), backend, env }
     }
 
     /// Unless tokens are short, the hint is sent before this returns, so a process that exits at once has sent it.
-    pub(crate) async fn announce(self: &Arc<Self>, revision: Revision) {
-        let turn = {
-            let mut pacer = self.pacer.lock();
-            pacer.committed(revision);
-            if self.is_waiting.load(Ordering::Relaxed) {
-                return;
-            }
-            self.take_turn(&mut pacer)
-        };
+    pub(super) async fn announce(self: &Arc<Self>, revision: Revision) {
+        let turn = self.pacer.lock().announce(revision, self.env.now());
         match turn {
             Turn::WaitUntil(_) => {
                 let this = self.clone();
@@ -41,12 +31,6 @@ impl Announcer {
             }
             _ => self.follow(turn).await,
         }
-    }
-
-    fn take_turn(&self, pacer: &mut Pacer) -> Turn {
-        let turn = pacer.turn(self.env.now());
-        self.is_waiting.store(matches!(turn, Turn::WaitUntil(_)), Ordering::Relaxed);
-        turn
     }
 
     async fn follow(&self, mut turn: Turn) {
@@ -57,11 +41,11 @@ impl Announcer {
             if is_due && let Ok(pulled) = self.backend.pull(&Pull::about(Vec::new())).await {
                 self.pacer.lock().learned(pulled.head.version.revision);
             }
-            turn = self.take_turn(&mut self.pacer.lock());
+            turn = self.pacer.lock().turn(self.env.now());
         }
-        if let Turn::Send(revision) = turn {
+        if let (Turn::Send(revision), Some(signals)) = (turn, self.backend.signals()) {
             metrics::counter!("evenkeel_hints_sent_total").increment(1);
-            if let Err(error) = self.backend.send(Signal::Hint { sender: self.id, revision }).await {
+            if let Err(error) = signals.send(Signal::Hint { sender: self.id, revision }).await {
                 tracing::debug!(%error, "a hint was not sent; the others' polls will cover it");
             }
         }

@@ -1,28 +1,31 @@
-use std::fmt;
 use std::time::Duration;
 
-use super::{Store, harmless};
+use super::Store;
 use crate::backend::{self, Namespace};
-use crate::backoff::Backoff;
-use crate::env::Env;
-use crate::error::{Detail, Result};
-use crate::key::check_namespace;
+use crate::model::{Detail, Result, check_namespace};
+use crate::runtime::{Backoff, Env};
 
 /// How long opening waits for rivals that are setting up the same database.
 const RIVAL_WAIT: Duration = Duration::from_secs(10);
 
 /// Chooses what [`Store::builder`] opens.
+#[derive(derive_more::Debug)]
 #[must_use]
 pub struct StoreBuilder {
+    /// It may hold a password.
+    #[debug(skip)]
     url: String,
     namespace: String,
 }
 
-impl StoreBuilder {
-    pub(super) fn new(url: &str) -> Self {
-        Self { url: url.to_owned(), namespace: "default".to_owned() }
+impl Store {
+    /// Like [`open`](Self::open), with a choice of namespace.
+    pub fn builder(url: &str) -> StoreBuilder {
+        StoreBuilder { url: url.to_owned(), namespace: "default".to_owned() }
     }
+}
 
+impl StoreBuilder {
     /// The namespace: one ordered history. Its name is 1 to 48 of `a-z`, `0-9`, `_` and `-`.
     pub fn namespace(mut self, name: impl Into<String>) -> Self {
         self.namespace = name.into();
@@ -32,7 +35,7 @@ impl StoreBuilder {
     /// Connects, and creates the tables and the namespace if they are missing. It runs no DDL otherwise.
     pub async fn open(self) -> Result<Store> {
         check_namespace(&self.namespace)?;
-        let env = Env::default();
+        let env = Env::new(None);
         let namespace = Namespace { name: self.namespace, new_id: env.new_id(), first_commit: env.new_id() };
         let give_up = env.now() + RIVAL_WAIT;
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200));
@@ -40,9 +43,9 @@ impl StoreBuilder {
             match backend::open(&self.url, &namespace, &env).await {
                 Ok(backend) => return Ok(Store::new(backend, env, backend::split(&self.url)?.0, &namespace.name)),
                 Err(error) if *error.detail() == Detail::Busy && env.now() < give_up => {
-                    env.sleep(backoff.next(&env)).await;
+                    env.back_off(&mut backoff).await;
                 }
-                Err(error) => return Err(harmless(error)),
+                Err(error) => return Err(error.harmless()),
             }
         }
     }
@@ -52,12 +55,5 @@ impl StoreBuilder {
     /// It is for whoever owns DDL in the database, and needs no connection.
     pub fn schema_sql(&self) -> Result<String> {
         backend::schema_sql(&self.url)
-    }
-}
-
-/// Leaves out the URL, which may hold a password.
-impl fmt::Debug for StoreBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StoreBuilder").field("namespace", &self.namespace).finish_non_exhaustive()
     }
 }

@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Store, harmless};
+use super::Store;
 use crate::backend::{InboxRow, Outcome};
-use crate::change::ChangeKind;
-use crate::commit::Commit;
-use crate::error::Result;
-use crate::key::MAX_KEY_BYTES;
+use crate::model::{ChangeKind, Commit, Error, MAX_KEY_BYTES, Result};
 
 /// Past this many batches in one go, each becomes one touch of the prefix that its keys share. A pull waits for the
 /// inbox, and a bulk update recorded key by key could outlast the lease.
@@ -16,9 +13,10 @@ const EXACT_BATCHES: usize = 10;
 impl Store {
     /// Takes in every visible row up to an id. There is no cursor, so a row that commits late is taken next time.
     pub(super) async fn take_in_inbox(&self, up_to: i64) -> Result<()> {
+        let Some(tracking) = self.backend.tracking() else { return Ok(()) };
         let mut batches = 0;
         loop {
-            let rows = self.request(|| self.backend.inbox(up_to, Commit::MAX_OPERATIONS)).await?;
+            let rows = self.request(|| tracking.inbox(up_to, Commit::MAX_OPERATIONS)).await?;
             let mut touches: BTreeSet<_> = rows.iter().map(touch).collect();
             let Some(shared) = touches.iter().map(|(_, key)| key.as_str()).reduce(common_prefix) else { return Ok(()) };
             batches += 1;
@@ -29,7 +27,7 @@ impl Store {
                 touches.into_iter().fold(Commit::new(), |commit, (kind, key)| commit.op(kind, key, Vec::new()));
             let mut write = self.prepare(commit);
             write.inbox = rows.iter().map(|row| row.id).collect();
-            if let Outcome::Applied(version) = self.deliver(&mut write).await.map_err(harmless)? {
+            if let Outcome::Applied(version) = self.deliver(&mut write).await.map_err(Error::harmless)? {
                 self.announce(version).await;
             }
             if rows.len() < Commit::MAX_OPERATIONS {
@@ -51,4 +49,18 @@ fn touch(row: &InboxRow) -> (ChangeKind, String) {
 
 fn common_prefix<'a>(a: &'a str, b: &'a str) -> &'a str {
     &a[..a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_a_key_widens_to_the_prefix_that_can() {
+        let read = |bytes: &[u8]| touch(&InboxRow { id: 1, touched: Some(bytes.into()), is_prefix: false });
+        assert_eq!(read(b"a/1"), (ChangeKind::Touch, "a/1".to_owned()));
+        for (bytes, prefix) in [(&b"a/\n1"[..], "a/"), (b"a/\xff1", "a/"), (b"", "")] {
+            assert_eq!(read(bytes), (ChangeKind::TouchPrefix, prefix.to_owned()));
+        }
+    }
 }

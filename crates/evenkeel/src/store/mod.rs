@@ -3,25 +3,26 @@
 mod announcer;
 mod builder;
 mod inbox;
+mod pacing;
 mod read;
+mod roster;
+mod track;
 mod write;
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-pub(crate) use self::announcer::Announcer;
+use self::announcer::Announcer;
 pub use self::builder::StoreBuilder;
-pub use self::read::Page;
+pub(crate) use self::pacing::Bucket;
+pub use self::roster::*;
 use crate::backend::{Backend, Hints};
-use crate::env::Env;
-use crate::error::{Detail, Error, ErrorKind, Result};
-use crate::version::Id;
+use crate::model::{Detail, Error, ErrorKind, Id, Result, Revision};
+use crate::runtime::Env;
 
 /// How many of users' requests run at once, and so how many connections they take. The rest wait their turn.
 const USER_REQUESTS: usize = 8;
@@ -40,14 +41,15 @@ const TURN_WAIT: Duration = Duration::from_secs(10);
 /// assert_eq!(store.get("limits/acme").await?.map(|entry| entry.version()), Some(version));
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Store {{ namespace: {namespace:?}, .. }}")]
 pub struct Store {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) env: Env,
-    pub(crate) announcer: Option<Arc<Announcer>>,
+    announcer: Option<Arc<Announcer>>,
     pub(crate) scheme: &'static str,
     /// The expired members, by id and sequence, whose intents have been touched and whose removal is held up.
-    pub(crate) touched_for: Arc<Mutex<BTreeSet<(Id, i64)>>>,
+    touched_for: Arc<Mutex<BTreeSet<(Id, i64)>>>,
     namespace: Arc<str>,
     /// `None` for a node's own requests, which never wait behind users'.
     turns: Option<Arc<Semaphore>>,
@@ -60,11 +62,6 @@ impl Store {
     /// only this handle and its clones share.
     pub async fn open(url: &str) -> Result<Self> {
         Self::builder(url).open().await
-    }
-
-    /// Like [`open`](Self::open), with a choice of namespace.
-    pub fn builder(url: &str) -> StoreBuilder {
-        StoreBuilder::new(url)
     }
 
     /// The namespace's name.
@@ -95,13 +92,20 @@ impl Store {
 
     /// A handle on the same connections that paces its hints apart from this one, or sends none.
     pub(crate) fn with_own_hints(&self, sends_hints: bool) -> Self {
-        let announcer = (sends_hints && self.backend.hints() == Hints::Sent)
+        let announcer = (sends_hints && self.backend.signals().is_some_and(|it| it.hints() == Hints::Sent))
             .then(|| Arc::new(Announcer::new(self.backend.clone(), self.env.clone())));
         Self { announcer, ..self.clone() }
     }
 
     pub(crate) fn with_priority(&self) -> Self {
         Self { turns: None, ..self.clone() }
+    }
+
+    /// Counts another writer's hint against this handle's own.
+    pub(crate) fn heard_hint(&self, sender: Id, revision: Revision) {
+        if let Some(announcer) = self.announcer.as_ref().filter(|own| own.id != sender) {
+            announcer.pacer.lock().heard(revision, self.env.now());
+        }
     }
 
     /// Makes a request that is safe to repeat. A connection that had died unnoticed gets one more try.
@@ -111,7 +115,7 @@ impl Store {
             Err(error) if is_worth_repeating(&error) => send().await,
             result => result,
         }
-        .map_err(harmless)
+        .map_err(Error::harmless)
     }
 
     async fn turn(&self) -> Result<Option<SemaphorePermit<'_>>> {
@@ -125,15 +129,4 @@ impl Store {
 
 fn is_worth_repeating(error: &Error) -> bool {
     *error.detail() == Detail::Busy || error.kind() == ErrorKind::Indeterminate && *error.detail() != Detail::Overdue
-}
-
-/// For a request that is safe to repeat, not knowing its fate is no worse than its failing.
-pub(crate) fn harmless(error: Error) -> Error {
-    if error.kind() == ErrorKind::Indeterminate { error.with_kind(ErrorKind::Unavailable) } else { error }
-}
-
-impl fmt::Debug for Store {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Store").field("namespace", &self.namespace).finish_non_exhaustive()
-    }
 }

@@ -1,61 +1,16 @@
 //! Reads that go to the database. Each is a latest read: it covers every commit and outside write before it.
 
-use std::future::Future;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinError;
 
 use super::Store;
-use crate::backend::{Head, PATIENCE, Pull, Pulled, Scan};
-use crate::entry::Entry;
-use crate::error::{Error, Result};
-use crate::key::{KeyRange, check_key, check_prefix};
-use crate::version::Version;
+use crate::backend::{Head, Pull, Pulled, REQUEST_TIMEOUT, Scan};
+use crate::model::{Entry, Error, KeyRange, Page, Result, Version, check_key, check_prefix};
 
 /// A database may sort a large scan before it sends the first row.
-const LONG_SCAN_PATIENCE: Duration = Duration::from_secs(30);
-
-/// Entries in key order, as they were at one version.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Page {
-    /// The head when the page was read.
-    pub version: Version,
-    /// The entries.
-    pub entries: Vec<Entry>,
-    /// If there are more entries, what to pass as `after` for the next page.
-    pub next: Option<String>,
-}
-
-impl Page {
-    /// The most entries in a page.
-    pub const MAX_ENTRIES: usize = 10_000;
-    /// A page stops early, sooner than hold more bytes of keys and values than this.
-    pub const MAX_BYTES: usize = 16 << 20;
-
-    /// Checks a request for a page, and returns the keys that it covers.
-    pub(crate) fn range(prefix: &str, after: Option<&str>, limit: usize) -> Result<KeyRange> {
-        check_prefix(prefix)?;
-        after.map(check_prefix).transpose()?;
-        if !(1..=Self::MAX_ENTRIES).contains(&limit) {
-            return Err(Error::invalid(format!("a limit of {limit} is out of range; ask for 1 to 10,000 entries")));
-        }
-        Ok(after.into_iter().fold(KeyRange::under(prefix), KeyRange::after))
-    }
-
-    pub(crate) fn fill(version: Version, mut candidates: impl Iterator<Item = Entry>, limit: usize) -> Self {
-        let (mut entries, mut bytes) = (Vec::new(), 0);
-        let has_more = candidates.any(|entry| {
-            bytes += entry.key_bytes().len() + entry.value().len();
-            let is_full = entries.len() == limit || bytes > Self::MAX_BYTES;
-            entries.extend((!is_full).then_some(entry));
-            is_full
-        });
-        let next = entries.last().filter(|_| has_more).map(|entry| entry.key().to_owned());
-        Self { version, entries, next }
-    }
-}
+const LONG_SCAN_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Store {
     /// The namespace's newest version.
@@ -87,11 +42,11 @@ impl Store {
         self.head().await?;
         let _turn = self.turn().await?;
         let mut visited = Ok(());
-        let head = self.scan_all(vec![KeyRange::under(prefix)], |batch| {
-            visited = batch.into_iter().try_for_each(&mut visit);
+        let wants_more = |entry| {
+            visited = visit(entry);
             visited.is_ok()
-        });
-        let head = head.await;
+        };
+        let head = self.scan_all(&[prefix.to_owned()], wants_more).await;
         visited?;
         Ok(head?.version)
     }
@@ -104,13 +59,10 @@ impl Store {
         self.latest(|| self.pull(pull), |pulled| pulled.head).await
     }
 
-    /// Hands over batches for as long as `wants_more` says so.
-    pub(crate) async fn scan_all(
-        &self,
-        ranges: Vec<KeyRange>,
-        wants_more: impl FnMut(Vec<Entry>) -> bool,
-    ) -> Result<Head> {
-        let scan = Scan { ranges, limit: i64::MAX, patience: LONG_SCAN_PATIENCE };
+    /// Gives every entry under these prefixes to `visit`, for as long as that asks for more.
+    pub(crate) async fn scan_all(&self, prefixes: &[String], visit: impl FnMut(Entry) -> bool) -> Result<Head> {
+        let ranges = prefixes.iter().map(|prefix| KeyRange::under(prefix)).collect();
+        let scan = Scan { ranges, limit: i64::MAX, timeout: LONG_SCAN_TIMEOUT };
         let ((sender, batches), (mut reply, head)) = (mpsc::channel(2), oneshot::channel());
         let backend = self.backend.clone();
         // A task shares a thread with the driver's. From `main`, every few rows would wake another thread.
@@ -121,23 +73,23 @@ impl Store {
                 head = backend.scan(&scan, sender) => drop(reply.send(head)),
             }
         });
-        receive(batches, wants_more).await;
+        receive(batches, visit).await;
         if let Err(Ok(panic)) = task.await.map_err(JoinError::try_into_panic) {
             std::panic::resume_unwind(panic);
         }
         let interrupted = |_| Error::unavailable("the runtime that ran this scan was shut down; read again");
-        head.await.map_err(interrupted)?.map_err(super::harmless)
+        head.await.map_err(interrupted)?.map_err(Error::harmless)
     }
 
     /// Stops as soon as it has more than a page's worth of bytes.
     async fn latest_scan(&self, range: KeyRange, limit: usize) -> Result<(Head, Vec<Entry>)> {
-        let scan = Scan { ranges: vec![range], limit: limit as i64, patience: PATIENCE };
+        let scan = Scan { ranges: vec![range], limit: limit as i64, timeout: REQUEST_TIMEOUT };
         let collect = || async {
             let (mut entries, mut bytes) = (Vec::new(), 0);
             let (sender, batches) = mpsc::channel(2);
-            let gather = receive(batches, |batch| {
-                bytes += batch.iter().map(|entry| entry.value().len()).sum::<usize>();
-                entries.extend(batch);
+            let gather = receive(batches, |entry| {
+                bytes += entry.value().len();
+                entries.push(entry);
                 bytes <= Page::MAX_BYTES
             });
             let (head, ()) = futures_util::join!(self.backend.scan(&scan, sender), gather);
@@ -157,6 +109,6 @@ impl Store {
 }
 
 /// Returning drops the receiver, which ends the scan.
-async fn receive(mut batches: mpsc::Receiver<Vec<Entry>>, mut wants_more: impl FnMut(Vec<Entry>) -> bool) {
-    while batches.recv().await.is_some_and(&mut wants_more) {}
+async fn receive(mut batches: mpsc::Receiver<Vec<Entry>>, mut wants_more: impl FnMut(Entry) -> bool) {
+    while batches.recv().await.is_some_and(|batch| batch.into_iter().all(&mut wants_more)) {}
 }

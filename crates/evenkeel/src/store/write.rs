@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use scopeguard::{ScopeGuard, guard};
 use sha2::{Digest, Sha256};
+use tracing::Instrument;
 
 use super::Store;
-use crate::backend::{Outcome, PATIENCE, Pull, Standing, Write};
-use crate::backoff::Backoff;
-use crate::change::ChangeKind;
-use crate::commit::{Commit, Condition};
-use crate::error::{Detail, Error, ErrorKind, Result};
-use crate::members::{Fence, withdraw_while_fenced};
-use crate::version::{Id, Version};
+use crate::backend::{Outcome, Pull, REQUEST_TIMEOUT, Standing, Write};
+use crate::model::{ChangeKind, Commit, Condition, Detail, Error, ErrorKind, Fences, Id, Result, Version};
+use crate::runtime::Backoff;
 
 /// How long a commit is tried again. With the longest attempt, it stays well inside `RESEND_MEMORY`.
 const RESEND_WINDOW: Duration = Duration::from_secs(10);
 /// A prefix may hold millions of entries.
-const PREFIX_DELETE_PATIENCE: Duration = Duration::from_secs(60);
+const PREFIX_DELETE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The fingerprint of a request that was given up, and must never apply.
 const WITHDRAWN: Id = 1;
 
@@ -45,7 +43,7 @@ impl Store {
         if fences.iter().any(|fence| fence.namespace() != self.backend.namespace()) {
             return Err(Error::invalid("the fence is from another namespace; pin or claim in the one that is written"));
         }
-        if fences.iter().any(Fence::is_void) {
+        if fences.iter().any(|fence| fence.is_void()) {
             let nobody = Condition::Member(0);
             if commit.idempotency_key.is_none() {
                 return Err(nobody.conflict());
@@ -59,10 +57,13 @@ impl Store {
         }
         let started = self.env.now();
         let mut write = self.prepare(commit);
-        let withdrawal = withdraw_while_fenced(self, &write, fences);
-        let outcome = self.deliver(&mut write).await;
+        // A fenced commit that is cancelled, or whose fate is unknown, could land after its pin or claim is let go.
+        let fenced = (!fences.is_empty()).then(|| (write.clone(), fences));
+        let withdrawal = fenced.map(|fenced| guard(fenced, |(write, fences)| self.withdraw_holding(write, fences)));
+        let span = tracing::debug_span!("commit", namespace = self.namespace(), operations = write.ops.len());
+        let outcome = self.deliver(&mut write).instrument(span).await;
         if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Indeterminate) {
-            withdrawal.disarm();
+            drop(withdrawal.map(ScopeGuard::into_inner));
         }
         let outcome = outcome?;
         metrics::histogram!("evenkeel_commit_duration_seconds").record(self.env.now().since(started));
@@ -88,14 +89,14 @@ impl Store {
             }
             None => ((u128::from(self.env.random()) << 64 | u128::from(self.env.random())).to_be_bytes(), 0),
         };
-        let patience = if commit.ops.iter().any(|op| op.kind == ChangeKind::DeletePrefix) {
-            PREFIX_DELETE_PATIENCE
+        let timeout = if commit.ops.iter().any(|op| op.kind == ChangeKind::DeletePrefix) {
+            PREFIX_DELETE_TIMEOUT
         } else {
-            PATIENCE + Duration::from_secs((commit.bytes() >> 20) as u64)
+            REQUEST_TIMEOUT + Duration::from_secs((commit.bytes() >> 20) as u64)
         };
         commit.ops.sort_by_key(|op| op.kind);
         let Commit { conditions, ops, .. } = commit;
-        Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), patience }
+        Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), timeout }
     }
 
     /// Sends the write until its outcome is certain.
@@ -114,9 +115,20 @@ impl Store {
     }
 
     /// Shuts out any attempt that is still on its way, with an empty commit under the same request.
-    pub(crate) async fn withdraw(&self, write: &Write) -> Result<Outcome> {
+    async fn withdraw(&self, write: &Write) -> Result<Outcome> {
         let mut empty = Write { fingerprint: WITHDRAWN, conditions: Vec::new(), ops: Arc::new([]), ..write.clone() };
         self.resend(&mut empty, &mut true).await
+    }
+
+    /// Keeps the fences held until the write is withdrawn. This is not one of a node's tasks: a shutdown would stop it,
+    /// and then report that the fences are free.
+    fn withdraw_holding(&self, write: Write, fences: Fences) {
+        let store = self.with_priority();
+        self.env.spawn(async move {
+            while !fences.iter().all(|fence| fence.is_over()) && store.withdraw(&write).await.is_err() {
+                store.env.sleep(Duration::from_millis(200)).await;
+            }
+        });
     }
 
     async fn resend(&self, write: &mut Write, in_doubt: &mut bool) -> Result<Outcome> {
@@ -133,7 +145,7 @@ impl Store {
             if !*in_doubt && *error.detail() != Detail::Busy {
                 return Err(error);
             }
-            self.env.sleep(backoff.next(&self.env)).await;
+            self.env.back_off(&mut backoff).await;
             // Checked after the sleep, so that a process frozen in it does not resend what the store has forgotten.
             match (self.env.now() >= give_up, *in_doubt) {
                 (false, _) => {}

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use evenkeel::lab::{
-    Backend, Head, Hints, InboxRow, MemberRecord, MemberRow, Outcome, Pruned, Pull, Pulled, Renewal, Scan, Signal,
-    Write,
+    Backend, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull, Pulled,
+    Renewal, Scan, Signal, Signals, Tracking, Write,
 };
 use evenkeel::{Entry, Result};
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 
 use super::{Delivery, Tally};
+
+const OFFERED: &str = "a job is offered only if the inner backend has it";
 
 pub struct Counted {
     pub inner: Arc<dyn Backend>,
@@ -28,14 +30,20 @@ impl Counted {
     }
 }
 
-#[async_trait]
 impl Backend for Counted {
-    fn namespace(&self) -> i64 {
-        self.inner.namespace()
+    fn signals(&self) -> Option<&dyn Signals> {
+        self.inner.signals().and(Some(self))
     }
 
-    fn hints(&self) -> Hints {
-        self.inner.hints()
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        self.inner.tracking().and(Some(self))
+    }
+}
+
+#[async_trait]
+impl History for Counted {
+    fn namespace(&self) -> i64 {
+        self.inner.namespace()
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
@@ -65,23 +73,10 @@ impl Backend for Counted {
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         self.request().prune(older_than).await
     }
+}
 
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        self.request().inbox(up_to, limit).await
-    }
-
-    async fn send(&self, signal: Signal) -> Result<()> {
-        self.tally.lock().messages += u64::from(matches!(signal, Signal::Hint { .. }));
-        self.request().send(signal).await
-    }
-
-    /// Probes still arrive. That is the worst case, as the node goes on trusting its subscription and polls slowly.
-    async fn subscribe(&self, subscriber: i64) -> Result<BoxStream<'static, Result<Signal>>> {
-        let delivery = self.delivery;
-        let arrives = move |signal: &Signal| ready(delivery == Delivery::All || matches!(signal, Signal::Probe(_)));
-        Ok(self.request().subscribe(subscriber).await?.try_filter(arrives).boxed())
-    }
-
+#[async_trait]
+impl Membership for Counted {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         self.request().join(record).await
     }
@@ -102,7 +97,33 @@ impl Backend for Counted {
         self.request().evict(member).await
     }
 
-    async fn call_roll(&self, revision: i64) -> Result<()> {
-        self.request().call_roll(revision).await
+    async fn request_reports(&self, revision: i64) -> Result<()> {
+        self.request().request_reports(revision).await
+    }
+}
+
+#[async_trait]
+impl Signals for Counted {
+    fn hints(&self) -> Hints {
+        self.inner.signals().expect(OFFERED).hints()
+    }
+
+    async fn send(&self, signal: Signal) -> Result<()> {
+        self.tally.lock().messages += u64::from(matches!(signal, Signal::Hint { .. }));
+        self.request().signals().expect(OFFERED).send(signal).await
+    }
+
+    /// Probes still arrive. That is the worst case, as the node goes on trusting its subscription and polls slowly.
+    async fn subscribe(&self, subscriber: i64) -> Result<BoxStream<'static, Result<Signal>>> {
+        let delivery = self.delivery;
+        let arrives = move |signal: &Signal| ready(delivery == Delivery::All || matches!(signal, Signal::Probe(_)));
+        Ok(self.request().signals().expect(OFFERED).subscribe(subscriber).await?.try_filter(arrives).boxed())
+    }
+}
+
+#[async_trait]
+impl Tracking for Counted {
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        self.request().tracking().expect(OFFERED).inbox(up_to, limit).await
     }
 }

@@ -119,7 +119,7 @@ on_stores! { [memory, postgres, etcd]:
         let odd = [i64::MAX, i64::MIN, 1000].map(|revision| Signal::Hint { sender: 7, revision });
         let mut sent = 0;
         for signal in odd.into_iter().chain([Signal::Vague]) {
-            backend.send(signal).await?;
+            backend.signals().expect("these stores have signals").send(signal).await?;
             sent += 1;
         }
         if kind == Kind::Postgres {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use evenkeel::ErrorKind::Invalid;
-use evenkeel::lab::{Backend, InboxRow, Pull};
+use evenkeel::lab::{History, InboxRow, Pull};
 use evenkeel::{Change, Freshness, Node, Store};
 use evenkeel_lab::{Kind, Paused, Sql, eventually, on_stores};
 use futures_util::future::try_join_all;

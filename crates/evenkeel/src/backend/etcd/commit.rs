@@ -14,11 +14,7 @@ use super::layout::{pack, stamp, unpack, wall_clock};
 use super::reply::{FIRST_PAGE, Pages, Reply};
 use super::wire::{Compare, Key, Read, Step, Txn};
 use crate::backend::{Outcome, Write};
-use crate::change::ChangeKind;
-use crate::commit::{Condition, Op};
-use crate::error::Result;
-use crate::key::{KeyRange, disjoint};
-use crate::version::{Revision, Version};
+use crate::model::{ChangeKind, Condition, KeyRange, Op, Result, Revision, Version, disjoint};
 
 /// How long to race before the caller backs off. Each race is a fair chance, and backing off gives those up.
 const RACING: Duration = Duration::from_secs(10);
@@ -32,7 +28,7 @@ impl Etcd {
         // A survey that comes with a lost race lets the next try take one round trip, as the rivals' tries do.
         let mut survey = match judge.is_inline {
             true => None,
-            false => Some(session.txn(write.patience, Txn::of(judge.survey())).await?),
+            false => Some(session.txn(write.timeout, Txn::of(judge.survey())).await?),
         };
         let mut head = *self.last_head.lock();
         let give_up = Instant::now() + RACING;
@@ -51,7 +47,7 @@ impl Etcd {
             let version = self.layout.version(head.revision + 1, write.commit);
             let swap =
                 Txn { when: judge.guard(head), then: effects(&self.layout, write, version), otherwise: judge.survey() };
-            let reply = session.txn(write.patience, swap).await?;
+            let reply = session.txn(write.timeout, swap).await?;
             if reply.succeeded {
                 *self.last_head.lock() = version;
                 return Ok(Some(Outcome::Applied(version)));
@@ -102,14 +98,14 @@ impl<'a> Judge<'a> {
             Condition::Present(key) => vec![Compare::present(layout.origin(key))],
             Condition::At(key, version) => Compare::begins(layout.entry(key.as_bytes()), stamp(*version)),
             Condition::Unchanged(_, since) => {
-                Compare::begins(layout.row(Table::Commits, since.revision), pack(&[since.commit]))
+                Compare::begins(layout.row(Table::COMMITS, since.revision), pack(&[since.commit]))
             }
-            Condition::Member(id) => vec![Compare::present(layout.row(Table::Alive, *id))],
+            Condition::Member(id) => vec![Compare::present(layout.row(Table::ALIVE, *id))],
         }
     }
 
     fn unsearched(&self) -> Option<Range<Key>> {
-        self.searched.map(|revision| self.layout.rows_after(Table::Changes, revision))
+        self.searched.map(|revision| self.layout.rows_after(Table::CHANGES, revision))
     }
 
     fn survey(&self) -> Vec<Step> {
@@ -136,7 +132,7 @@ impl<'a> Judge<'a> {
         let is_pruned = |condition: &Condition| matches!(condition, Condition::Unchanged(_, it) if it.revision < floor);
         let mut refused = conditions.iter().zip(verdicts).position(|(condition, held)| !held || is_pruned(condition));
         if let Some(keys) = self.unsearched() {
-            let mut pages = Pages::new(session, self.write.patience, reply.snapshot, keys, Some(reply.found()?));
+            let mut pages = Pages::new(session, self.write.timeout, reply.snapshot, keys, Some(reply.found()?));
             while refused != Some(0)
                 && let Some(page) = pages.next(i64::MAX).await?
             {
@@ -161,8 +157,8 @@ fn effects(layout: &Layout, write: &Write, version: Version) -> Vec<Step> {
     let record = CommitRecord { commit: write.commit, at: wall_clock(), request: write.request };
     vec![
         Step::put(layout.head(), stamp(version)),
-        Step::put(layout.row(Table::Commits, version.revision), record.encode()),
-        Step::put(layout.row(Table::Changes, version.revision), encode_changes(&write.ops)),
+        Step::put(layout.row(Table::COMMITS, version.revision), record.encode()),
+        Step::put(layout.row(Table::CHANGES, version.revision), encode_changes(&write.ops)),
         Step::put(layout.request(write.request), pack(&[version.revision, version.commit, write.fingerprint])),
         Step::tree(edits(layout, &write.ops, version)),
     ]

@@ -1,6 +1,5 @@
 //! One HTTP/2 connection to one member. It never reconnects, so that a read in pages cannot span a restore.
 
-use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +14,8 @@ use prost::Message;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
 use tokio_rustls::TlsConnector;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::body::Body;
 use tonic::client::Grpc;
 use tonic::metadata::AsciiMetadataValue;
@@ -27,13 +26,13 @@ use super::errors::{error, is_token_stale, transport};
 use super::layout::format_key;
 use super::reply::Reply;
 use super::wire::{Credentials, Step, Token, Txn, TxnReply};
-use crate::backend::PATIENCE;
+use crate::backend::REQUEST_TIMEOUT;
 use crate::backend::address::{Address, Endpoint, malformed};
 use crate::backend::faults::lost;
 use crate::backend::pool::{Connector, answered};
 use crate::backend::tls::{Tls, TlsMode, refused_handshake};
-use crate::env::Env;
-use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result};
+use crate::runtime::Env;
 
 const DEFAULT_PORT: u16 = 2379;
 const TXN: &str = "/etcdserverpb.KV/Txn";
@@ -50,7 +49,8 @@ pub(super) struct Session {
     origin: Uri,
     address: Arc<Address>,
     token: Mutex<Option<AsciiMetadataValue>>,
-    _tasks: Tasks,
+    /// Ends the connection's tasks. Left alone they would wait for open streams, or for a silent peer.
+    _tasks: DropGuard,
 }
 
 impl Cluster {
@@ -75,10 +75,11 @@ impl Cluster {
     async fn session(&self, endpoint: Endpoint) -> Result<Session> {
         let scheme = if self.tls.mode == TlsMode::Off { "http" } else { "https" };
         let origin = format!("{scheme}://{endpoint}").parse().map_err(|_| malformed("a host is not a valid name"))?;
-        let tasks = Tasks(Arc::new(Semaphore::new(0)));
+        let spawner = Spawner(CancellationToken::new());
+        let tasks = spawner.0.clone().drop_guard();
         let stream = TokioIo::new(self.dial(&endpoint).await?);
-        let (sender, driver) = http2::handshake(Spawner(tasks.0.clone()), stream).await.map_err(|e| transport(&e))?;
-        hyper::rt::Executor::execute(&Spawner(tasks.0.clone()), driver.map(drop));
+        let (sender, driver) = http2::handshake(spawner.clone(), stream).await.map_err(|e| transport(&e))?;
+        hyper::rt::Executor::execute(&spawner, driver.map(drop));
         let session = Session { sender, origin, address: self.address.clone(), token: Mutex::default(), _tasks: tasks };
         session.log_in().await?;
         // A linearizable read, which a member that is hung or has no leader does not answer.
@@ -134,13 +135,13 @@ impl Connector for Cluster {
 }
 
 impl Session {
-    pub(super) async fn txn(&self, patience: Duration, txn: Txn) -> Result<Reply> {
-        answered(patience, self.call::<_, TxnReply>(TXN, txn)).await.map(Reply::from)
+    pub(super) async fn txn(&self, timeout: Duration, txn: Txn) -> Result<Reply> {
+        answered(timeout, self.call::<_, TxnReply>(TXN, txn)).await.map(Reply::from)
     }
 
     /// Any other request that has one reply.
     pub(super) async fn ask<Q: Wire + Clone, A: Wire>(&self, method: &'static str, request: Q) -> Result<A> {
-        answered(PATIENCE, self.call(method, request)).await
+        answered(REQUEST_TIMEOUT, self.call(method, request)).await
     }
 
     /// Sends one message, and leaves the stream open for as long as the session lasts.
@@ -212,26 +213,11 @@ impl<T: Message + Default + 'static> Wire for T {}
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
-/// Ends a connection's tasks when dropped. Left alone they would wait for open streams, or for a silent peer.
-struct Tasks(Arc<Semaphore>);
-
-impl Drop for Tasks {
-    fn drop(&mut self) {
-        self.0.close();
-    }
-}
-
 #[derive(Clone)]
-struct Spawner(Arc<Semaphore>);
+struct Spawner(CancellationToken);
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spawner {
     fn execute(&self, task: F) {
-        let open = self.0.clone();
-        Env::default().spawn(async move {
-            tokio::select! {
-                () = task => {}
-                _closed = open.acquire() => {}
-            }
-        });
+        Env::new(None).spawn(self.0.clone().run_until_cancelled_owned(task).map(drop));
     }
 }

@@ -4,7 +4,7 @@ use tonic::{Code, Status};
 
 use crate::backend::faults::{busy, describe, lost};
 use crate::backend::tls::refused_handshake;
-use crate::error::Error;
+use crate::model::Error;
 
 pub(super) fn error(status: Status) -> Error {
     if let Some(cause) = std::error::Error::source(&status) {

@@ -1,39 +1,38 @@
 //! Signals are writes to one key, which every subscriber watches.
 
+use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tonic::Streaming;
 
-use super::connection::Session;
+use super::Etcd;
 use super::errors::error;
-use super::wire::{Event, Key, Watch, WatchReply, WatchRequest};
+use super::wire::{Event, Step, Watch, WatchReply, WatchRequest};
 use crate::backend::faults::lost;
-use crate::backend::pool::answered;
-use crate::backend::{PATIENCE, Signal};
-use crate::error::Result;
-use crate::version::Id;
+use crate::backend::pool::{Connector, answered};
+use crate::backend::{REQUEST_TIMEOUT, Signal, Signals};
+use crate::model::{Id, Result};
 
-const PROBE: &str = "probe ";
-
-pub(super) fn encode(signal: Signal) -> Vec<u8> {
-    match signal {
-        Signal::Probe(subscriber) => format!("{PROBE}{subscriber}").into(),
-        signal => signal.encode().into(),
+#[async_trait]
+impl Signals for Etcd {
+    async fn send(&self, signal: Signal) -> Result<()> {
+        self.write_if(Vec::new(), Step::put(self.layout.hint(), signal.encode().into())).await
     }
-}
 
-pub(super) async fn watch(session: Session, key: Key, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
-    let request = WatchRequest { create: Some(Watch { key }) };
-    let create = async {
-        let mut replies = session.open_stream("/etcdserverpb.Watch/Watch", request).await?;
-        events(&mut replies).await?;
-        Ok(replies)
-    };
-    let replies = answered(PATIENCE, create).await?;
-    let batches = stream::try_unfold((session, replies), move |(session, mut replies)| async move {
-        let signals = events(&mut replies).await?.into_iter().filter_map(move |event| decode(event, subscriber));
-        Result::Ok(Some((stream::iter(signals.map(Ok)), (session, replies))))
-    });
-    Ok(batches.try_flatten().boxed())
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
+        let session = self.pool.connector.connect().await?;
+        let request = WatchRequest { create: Some(Watch { key: self.layout.hint() }) };
+        let create = async {
+            let mut replies = session.open_stream("/etcdserverpb.Watch/Watch", request).await?;
+            events(&mut replies).await?;
+            Ok(replies)
+        };
+        let replies = answered(REQUEST_TIMEOUT, create).await?;
+        let batches = stream::try_unfold((session, replies), move |(session, mut replies)| async move {
+            let signals = events(&mut replies).await?.into_iter().filter_map(move |event| decode(event, subscriber));
+            Result::Ok(Some((stream::iter(signals.map(Ok)), (session, replies))))
+        });
+        Ok(batches.try_flatten().boxed())
+    }
 }
 
 async fn events(replies: &mut Streaming<WatchReply>) -> Result<Vec<Event>> {
@@ -48,7 +47,7 @@ async fn events(replies: &mut Streaming<WatchReply>) -> Result<Vec<Event>> {
 fn decode(event: Event, subscriber: Id) -> Option<Signal> {
     let value = event.pair.unwrap_or_default().value;
     let text = String::from_utf8_lossy(&value);
-    match text.strip_prefix(PROBE) {
+    match text.strip_prefix("probe ") {
         Some(id) => (id.parse() == Ok(subscriber)).then_some(Signal::Probe(subscriber)),
         None => Some(Signal::decode(&text)),
     }

@@ -7,12 +7,7 @@ use super::reply::Reply;
 use super::wire::{Compare, Key, Pair, Step};
 use crate::backend::faults::{check_format, damaged, namespace_gone, stored_text};
 use crate::backend::{FORMAT, Head};
-use crate::change::{Change, ChangeKind};
-use crate::commit::Op;
-use crate::entry::Entry;
-use crate::error::Result;
-use crate::key::KeyRange;
-use crate::version::{Id, Revision, Version};
+use crate::model::{Change, ChangeKind, Entry, Id, KeyRange, Op, Result, Revision, Version};
 
 /// The keys of one namespace.
 pub(super) struct Layout {
@@ -23,13 +18,7 @@ pub(super) struct Layout {
 
 /// The sets of keys that are named by a number: a revision, or a member's id.
 #[derive(Clone, Copy)]
-pub(super) enum Table {
-    Commits,
-    Changes,
-    Members,
-    Alive,
-    Evicted,
-}
+pub(super) struct Table(&'static str);
 
 impl Layout {
     pub(super) fn new(name: &str, namespace: Id) -> Self {
@@ -44,7 +33,7 @@ impl Layout {
         self.key("floor")
     }
 
-    pub(super) fn roll_call(&self) -> Key {
+    pub(super) fn report_request(&self) -> Key {
         self.key("roll-call")
     }
 
@@ -57,11 +46,11 @@ impl Layout {
     }
 
     pub(super) fn row(&self, table: Table, number: i64) -> Key {
-        self.key(&format!("{}/{number:016x}", table.name()))
+        self.key(&format!("{}/{number:016x}", table.0))
     }
 
     pub(super) fn rows(&self, table: Table) -> Range<Key> {
-        self.row(table, 0)..self.key(&format!("{}/g", table.name()))
+        self.row(table, 0)..self.key(&format!("{}/g", table.0))
     }
 
     pub(super) fn rows_after(&self, table: Table, number: i64) -> Range<Key> {
@@ -113,8 +102,9 @@ impl Layout {
 
     /// The reads that [`read_head`](Self::read_head) takes from a reply, and then `more`.
     pub(super) fn head_and(&self, more: impl IntoIterator<Item = Step>) -> Vec<Step> {
-        let values = [format_key(), self.name_key.clone(), self.head(), self.floor(), self.roll_call()].map(Step::get);
-        let counts = [Table::Members, Table::Alive].map(|table| Step::count(self.rows(table)));
+        let values =
+            [format_key(), self.name_key.clone(), self.head(), self.floor(), self.report_request()].map(Step::get);
+        let counts = [Table::MEMBERS, Table::ALIVE].map(|table| Step::count(self.rows(table)));
         values.into_iter().chain(counts).chain(more).collect()
     }
 
@@ -124,10 +114,10 @@ impl Layout {
         if next()? != pack(&[self.namespace]) {
             return Err(namespace_gone());
         }
-        let ([revision, commit], [floor], [roll_call]) =
+        let ([revision, commit], [floor], [report_request]) =
             (unpack(&next()?)?.0, unpack(&next()?)?.0, unpack(&next()?)?.0);
         let has_expired_members = reply.found()?.count > reply.found()?.count;
-        Ok(Head { version: self.version(revision, commit), floor, roll_call, inbox: None, has_expired_members })
+        Ok(Head { version: self.version(revision, commit), floor, report_request, inbox: None, has_expired_members })
     }
 
     fn key(&self, name: &str) -> Key {
@@ -136,15 +126,11 @@ impl Layout {
 }
 
 impl Table {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Commits => "commits",
-            Self::Changes => "changes",
-            Self::Members => "members",
-            Self::Alive => "alive",
-            Self::Evicted => "evicted",
-        }
-    }
+    pub(super) const COMMITS: Self = Self("commits");
+    pub(super) const CHANGES: Self = Self("changes");
+    pub(super) const MEMBERS: Self = Self("members");
+    pub(super) const ALIVE: Self = Self("alive");
+    pub(super) const EVICTED: Self = Self("evicted");
 }
 
 pub(super) fn format_key() -> Key {

@@ -7,29 +7,29 @@ use super::connection::Session;
 use super::layout::{Layout, Table, pack, row_number, unpack, wall_clock};
 use super::wire::{Compare, Found, Grant, KeepAlive, Lease, Pair, Read, Step, Txn};
 use crate::backend::faults::{namespace_gone, stored_text};
-use crate::backend::{MemberRecord, MemberRow, PATIENCE, Renewal, milliseconds};
-use crate::error::Result;
-use crate::version::Id;
+use crate::backend::{MemberRecord, MemberRow, REQUEST_TIMEOUT, Renewal, milliseconds};
+use crate::model::{Id, Result};
 
 const REMOVALS_PER_REQUEST: usize = 256;
 
 pub(super) async fn join(layout: &Layout, session: &Session, record: &MemberRecord) -> Result<()> {
     let steps = vec![put_record(layout, record), put_on_new_lease(layout, session, record).await?];
-    let mut reply =
-        session.txn(PATIENCE, Txn { when: layout.guard([]), then: steps, otherwise: layout.head_and([]) }).await?;
+    let mut reply = session
+        .txn(REQUEST_TIMEOUT, Txn { when: layout.guard([]), then: steps, otherwise: layout.head_and([]) })
+        .await?;
     if reply.succeeded { Ok(()) } else { layout.read_head(&mut reply).and(Err(namespace_gone())) }
 }
 
 pub(super) async fn renew(layout: &Layout, session: &Session, record: &MemberRecord) -> Result<Renewal> {
     let row = |table| layout.row(table, record.id);
-    let is_alive = Compare::present(row(Table::Alive));
-    let is_newer = Compare::less(row(Table::Members), pack(&[record.sequence]));
+    let is_alive = Compare::present(row(Table::ALIVE));
+    let is_newer = Compare::less(row(Table::MEMBERS), pack(&[record.sequence]));
     let txn = Txn {
-        when: layout.guard([is_alive.clone(), is_newer, Compare::absent(row(Table::Evicted))]),
-        then: vec![Step::get(row(Table::Alive)), put_record(layout, record)],
-        otherwise: [Table::Alive, Table::Evicted, Table::Members].map(|table| Step::get(row(table))).into(),
+        when: layout.guard([is_alive.clone(), is_newer, Compare::absent(row(Table::EVICTED))]),
+        then: vec![Step::get(row(Table::ALIVE)), put_record(layout, record)],
+        otherwise: [Table::ALIVE, Table::EVICTED, Table::MEMBERS].map(|table| Step::get(row(table))).into(),
     };
-    let mut reply = session.txn(PATIENCE, txn).await?;
+    let mut reply = session.txn(REQUEST_TIMEOUT, txn).await?;
     let Some(alive) = reply.found()?.pairs.pop() else { return Ok(Renewal::Lost) };
     if !reply.succeeded {
         return Ok(match (reply.value()?, reply.value()?) {
@@ -44,7 +44,7 @@ pub(super) async fn renew(layout: &Layout, session: &Session, record: &MemberRec
     }
     if alive.value != pack(&[seconds(record.lease)]) {
         let change_lease = Txn::new(vec![is_alive], vec![put_on_new_lease(layout, session, record).await?]);
-        if !session.txn(PATIENCE, change_lease).await?.succeeded {
+        if !session.txn(REQUEST_TIMEOUT, change_lease).await?.succeeded {
             return Ok(Renewal::Lost);
         }
     }
@@ -52,8 +52,8 @@ pub(super) async fn renew(layout: &Layout, session: &Session, record: &MemberRec
 }
 
 pub(super) async fn list(layout: &Layout, session: &Session) -> Result<Vec<MemberRow>> {
-    let reads = [Table::Alive, Table::Evicted, Table::Members].map(|table| Read::all(layout.rows(table)).into());
-    let mut reply = session.txn(PATIENCE, Txn::of(reads.into())).await?;
+    let reads = [Table::ALIVE, Table::EVICTED, Table::MEMBERS].map(|table| Read::all(layout.rows(table)).into());
+    let mut reply = session.txn(REQUEST_TIMEOUT, Txn::of(reads.into())).await?;
     let ids = |found: Found| found.pairs.iter().map(row_number).collect::<Result<BTreeSet<_>>>();
     let (alive, evicted, now) = (ids(reply.found()?)?, ids(reply.found()?)?, wall_clock());
     let member = |pair: &Pair| {
@@ -69,25 +69,25 @@ pub(super) async fn list(layout: &Layout, session: &Session) -> Result<Vec<Membe
 
 pub(super) async fn remove(layout: &Layout, session: &Session, members: &[(Id, i64)]) -> Result<()> {
     let remove = |&(id, sequence): &(Id, i64)| {
-        let keys = [Table::Members, Table::Alive, Table::Evicted].map(|table| Step::delete(layout.row(table, id)));
-        Step::nested(Txn::new(Compare::begins(layout.row(Table::Members, id), pack(&[sequence])), keys.into()))
+        let keys = [Table::MEMBERS, Table::ALIVE, Table::EVICTED].map(|table| Step::delete(layout.row(table, id)));
+        Step::nested(Txn::new(Compare::begins(layout.row(Table::MEMBERS, id), pack(&[sequence])), keys.into()))
     };
     for batch in members.chunks(REMOVALS_PER_REQUEST) {
         let removals = Step::tree(batch.iter().map(remove).collect());
-        session.txn(PATIENCE, Txn::new(layout.guard([]), vec![removals])).await?;
+        session.txn(REQUEST_TIMEOUT, Txn::new(layout.guard([]), vec![removals])).await?;
     }
     Ok(())
 }
 
 fn put_record(layout: &Layout, record: &MemberRecord) -> Step {
     let numbers = pack(&[record.sequence, wall_clock(), milliseconds(record.lease)]);
-    Step::put(layout.row(Table::Members, record.id), [&numbers, record.report.as_bytes()].concat())
+    Step::put(layout.row(Table::MEMBERS, record.id), [&numbers, record.report.as_bytes()].concat())
 }
 
 async fn put_on_new_lease(layout: &Layout, session: &Session, record: &MemberRecord) -> Result<Step> {
     let seconds = seconds(record.lease);
     let lease: Lease = session.ask("/etcdserverpb.Lease/LeaseGrant", Grant { seconds }).await?;
-    Ok(Step::put_leased(layout.row(Table::Alive, record.id), pack(&[seconds]), lease.id))
+    Ok(Step::put_leased(layout.row(Table::ALIVE, record.id), pack(&[seconds]), lease.id))
 }
 
 /// Rounded up, since a member counts on all of its lease.

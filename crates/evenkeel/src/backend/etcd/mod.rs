@@ -11,22 +11,17 @@ mod read;
 mod reply;
 mod wire;
 
-use std::future::Future;
 use std::sync::Arc;
-use std::time::Duration;
 
-use async_trait::async_trait;
-use futures_util::stream::BoxStream;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
 
 use self::connection::{Cluster, Session};
 use self::layout::{CommitRecord, Layout, Table, format_key, name_key, pack, read_format, stamp, unpack, wall_clock};
 use self::wire::{Compare, Step, Txn};
 use super::faults::busy;
-use super::pool::{Connector, Pool};
+use super::pool::Pool;
 use super::*;
-use crate::version::Version;
+use crate::model::Version;
 
 pub(super) struct Etcd {
     pool: Pool<Cluster>,
@@ -42,38 +37,37 @@ impl Etcd {
         let pool = Pool::new(Cluster::new(rest)?);
         let session = pool.take().await?;
         let layout = Layout::new(&namespace.name, set_up(&session, namespace).await?);
-        let head = layout.read_head(&mut session.txn(PATIENCE, Txn::of(layout.head_and([]))).await?);
+        let head = layout.read_head(&mut session.txn(REQUEST_TIMEOUT, Txn::of(layout.head_and([]))).await?);
         pool.finish(session, &head);
         Ok(Self { pool, layout, last_head: Mutex::new(head?.version), writer: tokio::sync::Mutex::default() })
     }
 
     /// Runs requests on one connection. Each has a deadline of its own.
     async fn run<T, F: Future<Output = Result<T>>>(&self, requests: impl FnOnce(Arc<Session>) -> F) -> Result<T> {
-        let session = self.pool.take().await?;
-        let result = requests(session.clone()).await;
-        self.pool.finish(session, &result);
-        result
+        self.pool.run(Duration::MAX, requests).await
     }
 
     /// Does nothing if a test fails, or if the namespace is gone.
     async fn write_if(&self, tests: Vec<Compare>, step: Step) -> Result<()> {
         let txn = Txn::new(self.layout.guard(tests), vec![step]);
-        self.pool.run(PATIENCE, |session| async move { session.txn(PATIENCE, txn).await.map(drop) }).await
+        self.pool.run(REQUEST_TIMEOUT, |session| async move { session.txn(REQUEST_TIMEOUT, txn).await.map(drop) }).await
+    }
+}
+
+impl Backend for Etcd {
+    fn signals(&self) -> Option<&dyn Signals> {
+        Some(self)
     }
 }
 
 #[async_trait]
-impl Backend for Etcd {
+impl History for Etcd {
     fn namespace(&self) -> Id {
         self.layout.namespace
     }
 
-    fn hints(&self) -> Hints {
-        Hints::Sent
-    }
-
     async fn commit(&self, write: &Write) -> Result<Outcome> {
-        let Ok(_turn) = tokio::time::timeout(PATIENCE, self.writer.lock()).await else {
+        let Ok(_turn) = tokio::time::timeout(REQUEST_TIMEOUT, self.writer.lock()).await else {
             return Err(busy("earlier commits are still waiting for etcd; check it and the network"));
         };
         let outcome = self.run(|session| async move { self.try_commit(&session, write).await }).await?;
@@ -96,20 +90,10 @@ impl Backend for Etcd {
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         self.run(|session| async move { prune::prune(&self.layout, &session, older_than).await }).await
     }
+}
 
-    async fn inbox(&self, _up_to: i64, _limit: usize) -> Result<Vec<InboxRow>> {
-        // Only SQL has outside writers.
-        Ok(Vec::new())
-    }
-
-    async fn send(&self, signal: Signal) -> Result<()> {
-        self.write_if(Vec::new(), Step::put(self.layout.hint(), hints::encode(signal))).await
-    }
-
-    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
-        hints::watch(self.pool.connector.connect().await?, self.layout.hint(), subscriber).await
-    }
-
+#[async_trait]
+impl Membership for Etcd {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         self.run(|session| async move { members::join(&self.layout, &session, record).await }).await
     }
@@ -127,12 +111,12 @@ impl Backend for Etcd {
     }
 
     async fn evict(&self, member: Id) -> Result<()> {
-        let exists = Compare::present(self.layout.row(Table::Members, member));
-        self.write_if(vec![exists], Step::put(self.layout.row(Table::Evicted, member), Vec::new())).await
+        let exists = Compare::present(self.layout.row(Table::MEMBERS, member));
+        self.write_if(vec![exists], Step::put(self.layout.row(Table::EVICTED, member), Vec::new())).await
     }
 
-    async fn call_roll(&self, revision: Revision) -> Result<()> {
-        let (key, value) = (self.layout.roll_call(), pack(&[revision.max(0)]));
+    async fn request_reports(&self, revision: Revision) -> Result<()> {
+        let (key, value) = (self.layout.report_request(), pack(&[revision.max(0)]));
         self.write_if(vec![Compare::less(key.clone(), value.clone())], Step::put(key, value)).await
     }
 }
@@ -141,7 +125,7 @@ impl Backend for Etcd {
 async fn set_up(session: &Session, namespace: &Namespace) -> Result<Id> {
     let name = name_key(&namespace.name);
     let look = vec![Step::get(format_key()), Step::get(name.clone())];
-    let mut reply = session.txn(PATIENCE, Txn::of(look)).await?;
+    let mut reply = session.txn(REQUEST_TIMEOUT, Txn::of(look)).await?;
     let format = reply.value()?;
     format.as_deref().map(read_format).transpose()?;
     if let Some(id) = reply.value()? {
@@ -156,10 +140,10 @@ async fn set_up(session: &Session, namespace: &Namespace) -> Result<Id> {
         layout.claim_name(),
         Step::put(layout.head(), stamp(layout.version(0, first.commit))),
         Step::put(layout.floor(), pack(&[0])),
-        Step::put(layout.roll_call(), pack(&[0])),
-        Step::put(layout.row(Table::Commits, 0), first.encode()),
+        Step::put(layout.report_request(), pack(&[0])),
+        Step::put(layout.row(Table::COMMITS, 0), first.encode()),
     ];
-    if session.txn(PATIENCE, Txn::new(vec![same_format, Compare::absent(name)], steps)).await?.succeeded {
+    if session.txn(REQUEST_TIMEOUT, Txn::new(vec![same_format, Compare::absent(name)], steps)).await?.succeeded {
         return Ok(layout.namespace);
     }
     Err(busy("another process is setting up the same etcd; try again"))

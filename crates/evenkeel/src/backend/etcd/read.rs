@@ -10,11 +10,7 @@ use super::reply::{FIRST_PAGE, PAGE_BYTES, Pages, Reply};
 use super::wire::{Read, Step, Txn};
 use crate::backend::pool::Batch;
 use crate::backend::{Head, Pull, Pulled, Scan, Standing};
-use crate::change::{Change, ChangeKind};
-use crate::entry::Entry;
-use crate::error::Result;
-use crate::key::KeyRange;
-use crate::version::{Revision, Version};
+use crate::model::{Change, ChangeKind, Entry, KeyRange, Result, Revision, Version};
 
 /// With the head's reads, this stays under half of etcd's default limit on operations.
 const READS_PER_REQUEST: usize = 56;
@@ -23,23 +19,23 @@ pub(super) async fn pull(layout: &Layout, session: &Session, pull: &Pull) -> Res
     let versions: Vec<_> = pull.versions().collect();
     let mut groups = versions.chunks(READS_PER_REQUEST);
     let first_group = groups.next().unwrap_or_default();
-    let record = |version: &Version| Read::one(layout.row(Table::Commits, version.revision));
-    let log = pull.since.map(|since| layout.rows_after(Table::Changes, since.revision));
+    let record = |version: &Version| Read::one(layout.row(Table::COMMITS, version.revision));
+    let log = pull.since.map(|since| layout.rows_after(Table::CHANGES, since.revision));
     let reads = first_group.iter().map(record).chain(log.clone().map(|keys| Read::first(FIRST_PAGE, keys)));
-    let mut reply = session.txn(pull.patience, Txn::of(layout.head_and(reads.map(Step::from)))).await?;
+    let mut reply = session.txn(pull.timeout, Txn::of(layout.head_and(reads.map(Step::from)))).await?;
     let snapshot = reply.snapshot;
 
     let mut pulled = Pulled::new(layout.read_head(&mut reply)?);
     pulled.known = known(first_group, &mut reply)?;
     for group in groups {
         let reads = group.iter().map(|version| record(version).at(snapshot).into()).collect();
-        pulled.known.extend(known(group, &mut session.txn(pull.patience, Txn::of(reads)).await?)?);
+        pulled.known.extend(known(group, &mut session.txn(pull.timeout, Txn::of(reads)).await?)?);
     }
     let is_followed = pull.since.is_some_and(|since| pulled.standing(since) == Standing::Known);
     let Some(log) = log.filter(|_| is_followed) else { return Ok(pulled) };
 
     let mut news = News::default();
-    let mut pages = Pages::new(session, pull.patience, snapshot, log, Some(reply.found()?));
+    let mut pages = Pages::new(session, pull.timeout, snapshot, log, Some(reply.found()?));
     while let Some(page) = pages.next(i64::MAX).await? {
         for record in &page {
             decode_changes(record)?.into_iter().for_each(|(change, size)| news.add(change, size));
@@ -54,14 +50,15 @@ pub(super) async fn pull(layout: &Layout, session: &Session, pull: &Pull) -> Res
             bytes += size;
         }
         let count = reads.len();
-        let mut reply = session.txn(pull.patience, Txn::of(reads)).await?;
+        let mut reply = session.txn(pull.timeout, Txn::of(reads)).await?;
         for _ in 0..count {
             let [entry, origin] = &reply.found()?.pairs[..] else { return Err(half_entry()) };
             pulled.entries.push(layout.read_entry(entry, origin)?);
         }
     }
     let puts = news.puts.into_iter().map(|(key, (revision, _))| ((ChangeKind::Put, key), revision));
-    pulled.changes = puts.chain(news.marks).map(|((kind, key), revision)| Change { revision, kind, key }).collect();
+    pulled.changes =
+        puts.chain(news.tombstones).map(|((kind, key), revision)| Change { revision, kind, key }).collect();
     Ok(pulled)
 }
 
@@ -75,13 +72,13 @@ pub(super) async fn scan(
     let ranges = scan.ranges.iter().map(|range| layout.entries(range));
     let ranges: Vec<_> = ranges.filter(|keys| keys_per_range > 0 && !keys.is_empty()).collect();
     let first = ranges.first().map(|keys| Read::first(keys_per_range.min(FIRST_PAGE), keys.clone()).into());
-    let mut reply = session.txn(scan.patience, Txn::of(layout.head_and(first))).await?;
+    let mut reply = session.txn(scan.timeout, Txn::of(layout.head_and(first))).await?;
     let head = layout.read_head(&mut reply)?;
 
     let mut batch = Batch::default();
     for (index, keys) in ranges.into_iter().enumerate() {
         let first = (index == 0).then(|| reply.found()).transpose()?;
-        let mut pages = Pages::new(session, scan.patience, reply.snapshot, keys, first);
+        let mut pages = Pages::new(session, scan.timeout, reply.snapshot, keys, first);
         // A page may end between an entry's two keys.
         let (mut wanted, mut unpaired) = (keys_per_range, None);
         while let Some(page) = pages.next(wanted).await? {
@@ -123,7 +120,7 @@ fn known(versions: &[Version], reply: &mut Reply) -> Result<Vec<Version>> {
 struct News {
     /// The revision and size of each entry that was written and still exists.
     puts: BTreeMap<String, (Revision, usize)>,
-    marks: BTreeMap<(ChangeKind, String), Revision>,
+    tombstones: BTreeMap<(ChangeKind, String), Revision>,
 }
 
 impl News {
@@ -142,6 +139,6 @@ impl News {
             }
             ChangeKind::Touch | ChangeKind::TouchPrefix => {}
         }
-        self.marks.insert((kind, key), revision);
+        self.tombstones.insert((kind, key), revision);
     }
 }

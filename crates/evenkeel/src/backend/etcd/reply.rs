@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::connection::Session;
 use super::wire::{Answer, Found, Key, Pair, Read, Txn, TxnReply};
 use crate::backend::faults::lost;
-use crate::error::Result;
+use crate::model::Result;
 
 /// So few that the largest values still fit in a reply.
 pub(super) const FIRST_PAGE: i64 = 32;
@@ -52,7 +52,7 @@ impl Reply {
 /// A range of keys as it was at one etcd revision, in pages that are sized by the page before.
 pub(super) struct Pages<'a> {
     session: &'a Session,
-    patience: Duration,
+    timeout: Duration,
     snapshot: i64,
     rest: Option<Range<Key>>,
     at_hand: Option<Found>,
@@ -63,12 +63,12 @@ impl<'a> Pages<'a> {
     /// `first` is the first page, if it came with the reply that set the snapshot.
     pub(super) fn new(
         session: &'a Session,
-        patience: Duration,
+        timeout: Duration,
         snapshot: i64,
         keys: Range<Key>,
         first: Option<Found>,
     ) -> Self {
-        Self { session, patience, snapshot, rest: Some(keys), at_hand: first, size: FIRST_PAGE }
+        Self { session, timeout, snapshot, rest: Some(keys), at_hand: first, size: FIRST_PAGE }
     }
 
     /// The next page. One that has to be fetched has no more than `wanted` keys.
@@ -88,7 +88,7 @@ impl<'a> Pages<'a> {
     async fn fetch(&mut self, keys: &Range<Key>, wanted: i64) -> Result<Found> {
         loop {
             let read = Read::first(self.size.min(wanted), keys.clone()).at(self.snapshot);
-            match self.session.txn(self.patience, Txn::of(vec![read.into()])).await {
+            match self.session.txn(self.timeout, Txn::of(vec![read.into()])).await {
                 // Large values followed small ones.
                 Err(error) if error.is_too_large() && self.size > FIRST_PAGE => self.size = FIRST_PAGE,
                 reply => return reply?.found(),

@@ -12,7 +12,7 @@ use super::session::Session;
 use crate::backend::address::{Address, Endpoint, malformed};
 use crate::backend::pool::Connector;
 use crate::backend::tls::{Tls, TlsMode};
-use crate::error::{Error, Result};
+use crate::model::{Error, Result};
 
 const OPTIONS: [&str; 4] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"];
 
@@ -93,7 +93,7 @@ impl Server {
         if connection.is_err() {
             self.without_tls.lock().retain(|other| *other != endpoint);
         }
-        Session::start(connection.map_err(connect_error)?).await.map_err(crate::store::harmless)
+        Session::start(connection.map_err(connect_error)?).await.map_err(Error::harmless)
     }
 }
 

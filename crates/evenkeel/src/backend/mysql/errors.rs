@@ -5,7 +5,7 @@ use mysql_async::{DriverError, Error as Failure, ServerError};
 use super::rows::replica;
 use crate::backend::faults::{busy, describe, lost, namespace_gone};
 use crate::backend::tls::refused_handshake;
-use crate::error::Error;
+use crate::model::Error;
 
 pub(super) fn connect_error(cause: Failure) -> Error {
     let text = match &cause {

@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::stream::{BoxStream, StreamExt, TryStreamExt, try_unfold};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, QueryResult, Row, TextProtocol};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::errors::error;
-use super::rows::{check_writable, number};
-use crate::backend::PATIENCE;
+use super::rows::check_writable;
+use crate::backend::REQUEST_TIMEOUT;
 use crate::backend::faults::lost;
 use crate::backend::pool::answered;
-use crate::error::{Error, Result};
+use crate::backend::sql::Columns;
+use crate::model::{Error, Result};
 
 /// Everything that our statements would otherwise take from the server's configuration. READ COMMITTED locks no gaps.
 const SETTINGS: &str = "
@@ -37,8 +39,7 @@ pub(super) struct Session {
     last_used: parking_lot::Mutex<Instant>,
 }
 
-/// The rows of all the statements of a query, in order.
-pub(super) struct Rows<'a>(QueryResult<'a, 'static, TextProtocol>);
+type Rows<'a> = BoxStream<'a, Result<Row>>;
 
 impl Session {
     pub(super) async fn start(connection: Conn) -> Result<Self> {
@@ -47,17 +48,17 @@ impl Session {
         let rows = session.query(SETTINGS).await?;
         let row = rows.first().ok_or_else(|| lost("the server did not tell its settings"))?;
         check_writable(row)?;
-        session.packet_limit = number(row, 2)? as usize;
+        session.packet_limit = row.number(2)? as usize;
         Ok(session)
     }
 
     pub(super) async fn query(&self, sql: &str) -> Result<Vec<Row>> {
-        let mut connection = self.connection().await;
-        let (mut rows, mut all) = (self.send(&mut connection, sql).await?, Vec::new());
-        while let Some(row) = rows.next().await? {
-            all.push(row);
-        }
-        Ok(all)
+        self.send(&mut *self.connection().await, sql).await?.try_collect().await
+    }
+
+    /// The first column of the first row, if there is one.
+    pub(super) async fn number(&self, sql: &str) -> Result<Option<i64>> {
+        self.query(sql).await?.first().map_or(Ok(None), |row| row.optional_number(0))
     }
 
     pub(super) async fn connection(&self) -> tokio::sync::MutexGuard<'_, Option<Conn>> {
@@ -65,6 +66,7 @@ impl Session {
         self.connection.lock().await
     }
 
+    /// Gives the rows of all the query's statements, in order.
     pub(super) async fn send<'a>(&self, connection: &'a mut Option<Conn>, sql: &'a str) -> Result<Rows<'a>> {
         // The packet also holds the command's code. The server would answer a larger one by hanging up.
         let (size, limit) = (sql.len() + 1, self.packet_limit);
@@ -75,7 +77,8 @@ impl Session {
             )));
         }
         let connection = connection.as_mut().ok_or_else(|| lost("it was closed"))?;
-        connection.query_iter(sql).await.map(Rows).map_err(error)
+        let result = connection.query_iter(sql).await.map_err(error)?;
+        Ok(try_unfold(result, |mut result| async { Ok(next_row(&mut result).await?.map(|row| (row, result))) }).boxed())
     }
 
     /// The driver does not notice that the server has hung up. A commit sent then would be in doubt for no reason.
@@ -83,20 +86,18 @@ impl Session {
         if self.last_used.lock().elapsed() < TRUSTED_FOR {
             return Ok(());
         }
-        answered(PATIENCE, self.query("DO 0")).await.map(drop)
+        answered(REQUEST_TIMEOUT, self.query("DO 0")).await.map(drop)
     }
 }
 
-impl Rows<'_> {
-    pub(super) async fn next(&mut self) -> Result<Option<Row>> {
-        loop {
-            // The driver calls the result empty while it still holds the last statement's error, so ask once more.
-            let is_last = self.0.is_empty();
-            match self.0.next().await {
-                Ok(None) if !is_last => {}
-                Err(mysql_async::Error::Server(stop)) if stop.state == STOPPED => return Ok(None),
-                row => return row.map_err(error),
-            }
+async fn next_row(result: &mut QueryResult<'_, 'static, TextProtocol>) -> Result<Option<Row>> {
+    loop {
+        // The driver calls the result empty while it still holds the last statement's error, so ask once more.
+        let is_last = result.is_empty();
+        match result.next().await {
+            Ok(None) if !is_last => {}
+            Err(mysql_async::Error::Server(stop)) if stop.state == STOPPED => return Ok(None),
+            row => return row.map_err(error),
         }
     }
 }

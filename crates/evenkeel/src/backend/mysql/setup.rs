@@ -1,13 +1,12 @@
 //! Creating what is missing, and the SQL for whoever would rather do that themselves.
 
 use super::connection::Server;
-use super::rows::{number, optional_number};
 use super::session::Session;
 use super::sql::{Hex, transaction};
 use crate::backend::Namespace;
-use crate::backend::faults::{busy, check_format, namespace_gone};
-use crate::error::Result;
-use crate::version::Id;
+use crate::backend::faults::busy;
+use crate::backend::sql::Catalog;
+use crate::model::{Id, Result};
 
 const SCHEMA: &str = include_str!("schema.sql");
 
@@ -37,48 +36,40 @@ pub(super) fn identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-/// Returns the namespace's id. Runs no DDL if the tables exist.
-pub(super) async fn set_up(session: &Session, namespace: &Namespace) -> Result<Id> {
-    if !is_set_up(session).await? {
-        create_tables(session).await?;
+impl Catalog for Session {
+    async fn format(&self) -> Result<Option<i64>> {
+        let exists = "SELECT 1 FROM information_schema.tables
+                      WHERE table_schema = DATABASE() AND table_name = 'evenkeel_format'";
+        if self.number(exists).await?.is_none() {
+            return Ok(None);
+        }
+        self.number("SELECT MAX(format) FROM evenkeel_format").await
     }
-    let Namespace { name, new_id, first_commit } = namespace;
-    let name = Hex(name.as_bytes());
-    let find = format!("SELECT id FROM evenkeel_namespaces WHERE name = {name}");
-    if let Some(row) = session.query(&find).await?.first() {
-        return number(row, 0);
-    }
-    let create = transaction(&format!(
-        "INSERT IGNORE INTO evenkeel_namespaces (id, name, commit_id) VALUES ({new_id}, {name}, {first_commit});
-         INSERT INTO evenkeel_commits
-         SELECT id, 0, commit_id, 0, UTC_TIMESTAMP(6), {} FROM evenkeel_namespaces WHERE id = {new_id};
-         {find};",
-        Hex(&new_id.to_be_bytes())
-    ));
-    number(session.query(&create).await?.first().ok_or_else(namespace_gone)?, 0)
-}
 
-async fn is_set_up(session: &Session) -> Result<bool> {
-    let exists = "SELECT 1 FROM information_schema.tables
-                  WHERE table_schema = DATABASE() AND table_name = 'evenkeel_format'";
-    if session.query(exists).await?.is_empty() {
-        return Ok(false);
+    async fn create_tables(&self) -> Result<()> {
+        // The names of locks are server-wide, and short.
+        let lock = "CONCAT('evenkeel_set_up_', CRC32(DATABASE()))";
+        if self.number(&format!("SET SESSION wait_timeout = 5; SELECT GET_LOCK({lock}, 2)")).await? != Some(1) {
+            return Err(busy("another process is creating the tables; try again"));
+        }
+        let create = if self.format().await?.is_some() { String::new() } else { without_delimiters(SCHEMA) };
+        self.query(&format!("{create} DO RELEASE_LOCK({lock}); SET SESSION wait_timeout = DEFAULT")).await.map(drop)
     }
-    let rows = session.query("SELECT MAX(format) FROM evenkeel_format").await?;
-    let format = optional_number(rows.first().ok_or_else(namespace_gone)?, 0)?;
-    Ok(format.map(check_format).transpose()?.is_some())
-}
 
-/// Servers that start together take turns, and all but the first find the work done.
-async fn create_tables(session: &Session) -> Result<()> {
-    // The names of locks are server-wide, and short.
-    let lock = "CONCAT('evenkeel_set_up_', CRC32(DATABASE()))";
-    let rows = session.query(&format!("SET SESSION wait_timeout = 5; SELECT GET_LOCK({lock}, 2)")).await?;
-    if optional_number(rows.first().ok_or_else(namespace_gone)?, 0)? != Some(1) {
-        return Err(busy("another process is creating the tables; try again"));
+    async fn find_or_create(&self, Namespace { name, new_id, first_commit }: &Namespace) -> Result<Option<Id>> {
+        let (name, request) = (Hex(name.as_bytes()), Hex(&new_id.to_be_bytes()));
+        let find = format!("SELECT id FROM evenkeel_namespaces WHERE name = {name}");
+        if let found @ Some(_) = self.number(&find).await? {
+            return Ok(found);
+        }
+        let create = format!(
+            "INSERT IGNORE INTO evenkeel_namespaces (id, name, commit_id) VALUES ({new_id}, {name}, {first_commit});
+             INSERT INTO evenkeel_commits
+             SELECT id, 0, commit_id, 0, UTC_TIMESTAMP(6), {request} FROM evenkeel_namespaces WHERE id = {new_id};
+             {find};"
+        );
+        self.number(&transaction(&create)).await
     }
-    let create = if is_set_up(session).await? { String::new() } else { without_delimiters(SCHEMA) };
-    session.query(&format!("{create} DO RELEASE_LOCK({lock}); SET SESSION wait_timeout = DEFAULT")).await.map(drop)
 }
 
 /// `DELIMITER` is a command of the `mysql` client. The server finds the end of a procedure by itself.

@@ -1,16 +1,10 @@
 //! The text of requests. Users' bytes appear only as hexadecimal or Base64, which no setting can read as SQL.
 
-use std::fmt;
-use std::time::Duration;
-
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::backend::*;
-use crate::change::ChangeKind;
-use crate::commit::{Condition, Op};
-use crate::key::{KeyRange, MAX_KEY_BYTES};
-use crate::version::Version;
+use crate::model::{ChangeKind, Condition, KeyRange, MAX_KEY_BYTES, Op, Version};
 
 /// The namespace that requests are about.
 pub(super) struct Statements {
@@ -18,6 +12,8 @@ pub(super) struct Statements {
     pub(super) name: String,
 }
 
+#[derive(derive_more::Display)]
+#[display("x'{}'", hex::encode(_0))]
 pub(super) struct Hex<'a>(pub(super) &'a [u8]);
 
 /// Makes one query of statements that each end in a semicolon.
@@ -72,13 +68,13 @@ impl Statements {
         ))
     }
 
-    /// Gives the head, and then rows that each begin with `known`, `put` or the kind of a mark.
+    /// Gives the head, and then rows that each begin with `known`, `put` or the kind of a tombstone.
     pub(super) fn pull(&self, pull: &Pull) -> String {
         let (ns, mut reads) = (self.id, String::new());
         let versions = joined(pull.versions().map(|version| is_version(&version)), " OR ");
         if !versions.is_empty() {
             reads += &format!(
-                "SELECT 'known', revision, commit_id FROM evenkeel_commits FORCE INDEX (PRIMARY)
+                "SELECT 'known', NULL, NULL, revision, commit_id FROM evenkeel_commits FORCE INDEX (PRIMARY)
                  WHERE namespace_id = {ns} AND ({versions});"
             );
         }
@@ -88,8 +84,8 @@ impl Statements {
             reads += &format!(
                 "SELECT COUNT(*) INTO @is_behind FROM evenkeel_namespaces
                  WHERE id = {ns} AND floor <= {revision} AND revision > {revision} AND {knows};
-                 SELECT kind, revision, 0, `key` FROM evenkeel_marks {newer} AND @is_behind;
-                 SELECT 'put', revision, commit_id, `key`, IF({mirrored} FALSE, value, NULL), created_revision,
+                 SELECT kind, `key`, NULL, revision FROM evenkeel_marks {newer} AND @is_behind;
+                 SELECT 'put', `key`, IF({mirrored} FALSE, value, NULL), revision, commit_id, created_revision,
                      created_commit_id
                  FROM evenkeel_entries {newer} AND @is_behind;",
                 knows = self.knows(since)
@@ -102,7 +98,7 @@ impl Statements {
     pub(super) fn scan(&self, scan: &Scan) -> String {
         let read = |range| {
             format!(
-                "SELECT 'put', revision, commit_id, `key`, value, created_revision, created_commit_id
+                "SELECT 'put', `key`, value, revision, commit_id, created_revision, created_commit_id
                  FROM evenkeel_entries {} ORDER BY `key` LIMIT {};",
                 self.within(range),
                 scan.limit
@@ -115,7 +111,7 @@ impl Statements {
         ))
     }
 
-    /// Gives a row that ends with the format. If it pruned, a second has how far the floor rose, and the marks and
+    /// Gives a row that ends with the format. If it pruned, a second has how far the floor rose, and the tombstones and
     /// records removed.
     pub(super) fn prune(&self, older_than: Duration) -> String {
         let (ns, older_than, resend) = (self.id, interval(older_than), interval(RESEND_MEMORY));
@@ -130,54 +126,14 @@ impl Statements {
              UPDATE evenkeel_namespaces SET floor = @raised WHERE id = {ns};
              DELETE FROM evenkeel_marks WHERE namespace_id = {ns} AND revision <= @raised
              ORDER BY revision LIMIT {PRUNE_BATCH};
-             SELECT ROW_COUNT() INTO @marks;
+             SELECT ROW_COUNT() INTO @tombstones;
              SELECT LEAST(MIN(revision) + {PRUNE_BATCH}, @raised) INTO @kept FROM evenkeel_commits
              WHERE namespace_id = {ns};
              DELETE c FROM evenkeel_commits c FORCE INDEX (PRIMARY)
              WHERE namespace_id = {ns} AND revision < @kept AND at <= UTC_TIMESTAMP(6) - {resend};
-             SELECT @raised - @floor, @marks, ROW_COUNT();",
+             SELECT @raised - @floor, @tombstones, ROW_COUNT();",
             lock = self.lock_head()
         ))
-    }
-
-    pub(super) fn inbox(&self, up_to: i64, limit: usize) -> String {
-        format!(
-            "SELECT id, LEFT(touched, {MAX_KEY_BYTES} + 1), is_prefix IS NOT FALSE
-             FROM evenkeel_inbox FORCE INDEX (by_namespace) WHERE namespace = {} AND id <= {up_to}
-             ORDER BY id LIMIT {limit}",
-            Hex(self.name.as_bytes())
-        )
-    }
-
-    pub(super) fn join(&self, MemberRecord { id, sequence, lease, report }: &MemberRecord) -> String {
-        let (ns, lease, report) = (self.id, interval(*lease), Hex(report.as_bytes()));
-        transaction(&format!(
-            "INSERT INTO evenkeel_fences VALUES ({id});
-             INSERT INTO evenkeel_members VALUES ({id}, {ns}, {sequence}, UTC_TIMESTAMP(6) + {lease}, FALSE, {report});"
-        ))
-    }
-
-    /// Gives one row: whether the member is evicted, or NULL if it is lost.
-    pub(super) fn renew(&self, MemberRecord { id, sequence, lease, report }: &MemberRecord) -> String {
-        let (ns, lease, report) = (self.id, interval(*lease), Hex(report.as_bytes()));
-        // A statement reads the clock before it waits for a lock, so the lock is taken by a statement of its own.
-        transaction(&format!(
-            "SELECT COUNT(*) INTO @held FROM evenkeel_members WHERE id = {id} FOR UPDATE;
-             SELECT MAX(is_evicted) INTO @is_evicted FROM evenkeel_members
-             WHERE id = {id} AND namespace_id = {ns} AND sequence < {sequence} AND expires > UTC_TIMESTAMP(6);
-             UPDATE evenkeel_members SET sequence = {sequence}, expires = UTC_TIMESTAMP(6) + {lease}, report = {report}
-             WHERE id = {id} AND @is_evicted = 0;
-             SELECT @is_evicted;"
-        ))
-    }
-
-    pub(super) fn members(&self) -> String {
-        format!(
-            "SELECT id, sequence, (TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), expires) + 999) DIV 1000, is_evicted,
-                 report
-             FROM evenkeel_members WHERE namespace_id = {}",
-            self.id
-        )
     }
 
     /// Under READ COMMITTED, each later statement sees the commit before this one.
@@ -250,8 +206,8 @@ impl Statements {
             ChangeKind::DeletePrefix => ops.iter().map(|op| delete(self.within(&KeyRange::under(&op.key)))).collect(),
             ChangeKind::Touch | ChangeKind::TouchPrefix => String::new(),
         };
-        let marks = joined(ops.iter().map(|op| format!("({ns},@next,'{}',{})", kind.as_str(), key(op))), ",");
-        format!("{deletes} INSERT INTO evenkeel_marks VALUES {marks} ON DUPLICATE KEY UPDATE revision = @next;")
+        let tombstones = joined(ops.iter().map(|op| format!("({ns},@next,'{}',{})", kind.as_str(), key(op))), ",");
+        format!("{deletes} INSERT INTO evenkeel_marks VALUES {tombstones} ON DUPLICATE KEY UPDATE revision = @next;")
     }
 
     fn knows(&self, version: &Version) -> String {
@@ -273,14 +229,6 @@ impl Statements {
     }
 }
 
-impl fmt::Display for Hex<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("x'")?;
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
-        f.write_str("'")
-    }
-}
-
 fn is_version(version: &Version) -> String {
     format!("revision = {} AND commit_id = {}", version.revision, version.commit)
 }
@@ -289,7 +237,7 @@ fn starts_with(prefix: &str) -> String {
     format!("LEFT(`key`, {}) = {}", prefix.len(), Hex(prefix.as_bytes()))
 }
 
-fn interval(duration: Duration) -> String {
+pub(super) fn interval(duration: Duration) -> String {
     format!("INTERVAL {} MICROSECOND", milliseconds(duration) * 1000)
 }
 

@@ -3,18 +3,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mysql_async::Row;
 
 use super::Mysql;
-use super::rows::number;
 use super::setup::identifier;
 use super::sql::Hex;
-use crate::backend::faults::damaged;
-use crate::error::Result;
-use crate::key::MAX_KEY_BYTES;
-use crate::track::{Column, Dialect, RowEvent, Rule, Table, Trigger, touch_statement};
+use crate::backend::InboxRow;
+use crate::backend::sql::{Column, Columns, Dialect, Rule, Table, Trigger};
+use crate::model::{MAX_KEY_BYTES, Result, RowEvent};
 
-const DDL_PATIENCE: Duration = Duration::from_secs(30);
+const DDL_TIMEOUT: Duration = Duration::from_secs(30);
 
 const TRUNCATE: &str = "MySQL fires no trigger for TRUNCATE, or when a partition is dropped or exchanged; use DELETE, \
                         or touch the prefix afterwards";
@@ -23,8 +20,17 @@ const CASCADE: &str = "MySQL fires no trigger for the rows that a foreign key's 
 
 #[async_trait]
 impl Dialect for Mysql {
-    fn touch(&self, namespace: &str, touched: &str, is_prefix: bool) -> String {
-        touch_statement(namespace, &Hex(touched.as_bytes()).to_string(), is_prefix)
+    fn text(&self, hex: &str) -> String {
+        format!("x'{hex}'")
+    }
+
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        let sql = format!(
+            "SELECT id, LEFT(touched, {MAX_KEY_BYTES} + 1), is_prefix IS NOT FALSE FROM evenkeel_inbox
+             FORCE INDEX (by_namespace) WHERE namespace = {} AND id <= {up_to} ORDER BY id LIMIT {limit}",
+            Hex(self.sql.name.as_bytes())
+        );
+        self.query(&sql).await?.iter().map(Columns::inbox_row).collect()
     }
 
     async fn describe(&self, name: &str) -> Result<Option<Table>> {
@@ -41,20 +47,20 @@ impl Dialect for Mysql {
         let Some(found) = self.query(&find).await?.pop() else { return Ok(None) };
         let mut table = Table { name: name.to_owned(), ignores_case_of_columns: true, ..Table::default() };
         table.warnings.push(TRUNCATE);
-        table.warnings.extend((number(&found, 0)? != 0).then_some(CASCADE));
+        table.warnings.extend(found.flag(0)?.then_some(CASCADE));
         let columns = format!(
             "SELECT column_name, data_type FROM information_schema.columns
              WHERE table_schema = DATABASE() AND {is_table} ORDER BY ordinal_position"
         );
         for row in self.query(&columns).await? {
-            table.columns.push(Column { name: text(&row, 0)?, data_type: text(&row, 1)? });
+            table.columns.push(Column { name: row.text(0)?.to_owned(), data_type: row.text(1)?.to_owned() });
         }
         let triggers = format!(
             "SELECT trigger_name, {is_target} FROM information_schema.triggers
              WHERE trigger_schema = DATABASE() AND trigger_name LIKE 'evenkeel%'"
         );
         for row in self.query(&triggers).await? {
-            let (name, is_on_this_table) = (text(&row, 0)?, number(&row, 1)? != 0);
+            let (name, is_on_this_table) = (row.text(0)?.to_owned(), row.flag(1)?);
             table.triggers.push(Trigger { name, is_on_this_table, is_enabled: true });
         }
         Ok(Some(table))
@@ -71,10 +77,6 @@ impl Dialect for Mysql {
         locked(table, triggers.iter().map(|name| format!("DROP TRIGGER IF EXISTS {}", identifier(name)))).collect()
     }
 
-    fn warnings(&self, table: &Table, _: &Rule) -> Vec<String> {
-        table.warnings.iter().copied().map(str::to_owned).collect()
-    }
-
     fn script(&self, statements: &[String]) -> String {
         format!("SET NAMES utf8mb4;\nDELIMITER //\n{} //\nDELIMITER ;\n", statements.join(" //\n"))
     }
@@ -83,7 +85,7 @@ impl Dialect for Mysql {
         // After a failure the table is still locked. The client then hangs up; if it is frozen, the server does.
         let batch =
             &format!("SET SESSION wait_timeout = 3; {}; SET SESSION wait_timeout = DEFAULT", statements.join(";"));
-        self.pool.run(DDL_PATIENCE, |session| async move { session.query(batch).await }).await.map(drop)
+        self.pool.run(DDL_TIMEOUT, |session| async move { session.query(batch).await }).await.map(drop)
     }
 }
 
@@ -145,8 +147,4 @@ fn as_bytes(value: &str, data_type: &str) -> String {
         _ => format!("CONVERT({value} USING utf8mb4)"),
     };
     format!("CAST(LEFT({text}, {}) AS BINARY)", MAX_KEY_BYTES + 1)
-}
-
-fn text(row: &Row, index: usize) -> Result<String> {
-    row.get_opt(index).and_then(Result::ok).ok_or_else(|| damaged("a name in its catalog that is not text"))
 }

@@ -12,7 +12,7 @@ use crate::backend::address::{Address, malformed};
 use crate::backend::faults::{busy, describe, lost, namespace_gone};
 use crate::backend::pool::Connector;
 use crate::backend::tls::{Tls, TlsMode, refused_handshake};
-use crate::error::{Error, Result};
+use crate::model::{Error, Result};
 
 const OPTIONS: [&str; 7] =
     ["sslmode", "sslrootcert", "sslcert", "sslkey", "application_name", "options", "target_session_attrs"];
@@ -62,9 +62,9 @@ impl Server {
             config.password(password);
         }
         let tls = MakeRustlsConnect::new(self.tls.client_config()?);
-        let patience = self.address.connect_timeout;
+        let timeout = self.address.connect_timeout;
         self.address
-            .connect(|endpoint| Session::open(config.clone(), endpoint, patience, tls.clone(), notifications.clone()))
+            .connect(|endpoint| Session::open(config.clone(), endpoint, timeout, tls.clone(), notifications.clone()))
             .await
     }
 }

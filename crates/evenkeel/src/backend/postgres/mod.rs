@@ -7,12 +7,9 @@ mod setup;
 mod track;
 
 use std::pin::pin;
-use std::time::Duration;
 
-use async_trait::async_trait;
+use futures_util::TryFutureExt;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use futures_util::{FutureExt, TryFutureExt};
-use tokio::sync::mpsc;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Notification, Row};
 
@@ -21,12 +18,12 @@ use self::rows::column;
 use self::session::{Param, Session};
 pub(super) use self::setup::schema_sql;
 use super::faults::{check_format, lost, namespace_gone};
-use super::pool::{Batch, Pool, answered};
+use super::pool::{Pool, answered};
+use super::sql::{Columns, next_row, renewal, send_entries, set_up};
 use super::*;
-use crate::commit::Condition;
-use crate::key::MAX_KEY_BYTES;
+use crate::model::Condition;
 
-const SET_UP_PATIENCE: Duration = Duration::from_secs(10);
+const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Postgres {
     pool: Pool<Server>,
@@ -36,17 +33,17 @@ pub(super) struct Postgres {
 impl Postgres {
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
         let pool = Pool::new(Server::new(rest)?);
-        let id = pool.run(SET_UP_PATIENCE, |session| async move { setup::set_up(&session.client, namespace).await });
+        let id = pool.run(SET_UP_TIMEOUT, |session| async move { set_up(&session.client, namespace).await });
         Ok(Self { namespace: id.await?, pool })
     }
 
-    async fn query_often(&self, patience: Duration, sql: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        self.pool.run(patience, |session| async move { session.query_often(sql, params).await }).await
+    async fn query_often(&self, timeout: Duration, sql: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        self.pool.run(timeout, |session| async move { session.query_often(sql, params).await }).await
     }
 
     async fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
         self.pool
-            .run(PATIENCE, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
+            .run(REQUEST_TIMEOUT, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
             .await
     }
 
@@ -59,18 +56,20 @@ impl Postgres {
     }
 }
 
-#[async_trait]
 impl Backend for Postgres {
+    fn signals(&self) -> Option<&dyn Signals> {
+        Some(self)
+    }
+
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl History for Postgres {
     fn namespace(&self) -> Id {
         self.namespace
-    }
-
-    fn hints(&self) -> Hints {
-        Hints::Sent
-    }
-
-    fn dialect(&self) -> Option<&dyn Dialect> {
-        Some(self)
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
@@ -100,7 +99,7 @@ impl Backend for Postgres {
             (&write.inbox, Type::INT8_ARRAY),
         ];
         let sql = "SELECT * FROM evenkeel_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
-        let rows = self.query_often(write.patience, sql, &params).await?;
+        let rows = self.query_often(write.timeout, sql, &params).await?;
         rows::outcome(self.namespace, rows.first().ok_or_else(namespace_gone)?)
     }
 
@@ -117,11 +116,11 @@ impl Backend for Postgres {
         ];
         // The rows are read inside the pool, so that it drops a connection that has come to lead to a standby.
         self.pool
-            .run(pull.patience, |session| async move {
+            .run(pull.timeout, |session| async move {
                 let rows = session.query_often("SELECT * FROM evenkeel_pull($1, $2, $3, $4, $5)", &params);
                 let mut rows = rows.await?.into_iter();
                 let mut pulled = Pulled::new(rows::head(self.namespace, rows.next(), rows.next())?);
-                rows.try_for_each(|row| rows::add_to(&mut pulled, &row))?;
+                rows.try_for_each(|row| row.add_to(&mut pulled, pull))?;
                 Ok(pulled)
             })
             .await
@@ -143,30 +142,13 @@ impl Backend for Postgres {
         let session = self.pool.take().await?;
         let read = async {
             let rows = session.client.query_typed_raw(&sql, params).map_err(error);
-            let mut rows = pin!(answered(scan.patience, rows).await?.map_err(error));
-            let state = answered(scan.patience, rows.try_next()).await?;
-            let head = rows::head(self.namespace, state, answered(scan.patience, rows.try_next()).await?)?;
-            let mut batch = Batch::default();
-            // Most rows have arrived already, and need no timer.
-            while let Some(row) = match rows.try_next().now_or_never() {
-                Some(row) => row?,
-                None => answered(scan.patience, rows.try_next()).await?,
-            } {
-                if let Some(full) = batch.push(rows::entry(self.namespace, &row)?)
-                    && batches.send(full).await.is_err()
-                {
-                    return Ok((head, false));
-                }
-            }
-            let _ = batches.send(batch.rest()).await;
-            Ok((head, true))
+            let mut rows = pin!(answered(scan.timeout, rows).await?.map_err(error));
+            let state = next_row(&mut rows, scan.timeout).await?;
+            let head = rows::head(self.namespace, state, next_row(&mut rows, scan.timeout).await?)?;
+            send_entries(head, rows, scan.timeout, batches).await
         };
-        let result = read.await;
-        // A session that is still receiving rows is closed.
-        if !matches!(result, Ok((_, false))) {
-            self.pool.finish(session, &result);
-        }
-        Ok(result?.0)
+        let scanned = read.await;
+        self.pool.finish_scan(session, scanned)
     }
 
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
@@ -178,34 +160,10 @@ impl Backend for Postgres {
         let risen = column::<Option<i64>>(row, 1)?.ok_or_else(namespace_gone)?;
         Ok(Pruned::new(risen, column(row, 2)?, column(row, 3)?))
     }
+}
 
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        // An SQL_ASCII database holds any bytes, and one row that failed to convert would stop every pull.
-        let sql = "SELECT id, convert_to(left(touched, $4::int + 1), CASE getdatabaseencoding()
-                       WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END::name), is_prefix IS NOT FALSE
-                   FROM evenkeel_inbox
-                   WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = $1) AND id <= $2
-                   ORDER BY id LIMIT $3";
-        let (limit, longest) = (limit as i64, MAX_KEY_BYTES as i64);
-        let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&limit), int(&longest)]).await?;
-        let read = |row| Ok(InboxRow { id: column(row, 0)?, touched: column(row, 1)?, is_prefix: column(row, 2)? });
-        rows.iter().map(read).collect()
-    }
-
-    async fn send(&self, signal: Signal) -> Result<()> {
-        let channel = channel(if let Signal::Probe(subscriber) = signal { subscriber } else { self.namespace });
-        let params: [Param; 2] = [(&channel, Type::TEXT), (&signal.encode(), Type::TEXT)];
-        self.query_often(PATIENCE, "SELECT pg_notify($1, $2)", &params).await.map(drop)
-    }
-
-    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
-        let (sender, notifications) = mpsc::channel(256);
-        let session = self.pool.connector.session(Some(sender)).await?;
-        let listener = Listener { session, notifications, subscriber, to_join: Some(self.namespace) };
-        listener.listen(subscriber).await?;
-        Ok(stream::unfold(listener, |mut listener| async { Some((listener.next().await, listener)) }).boxed())
-    }
-
+#[async_trait]
+impl Membership for Postgres {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         let sql = "WITH fence AS (INSERT INTO evenkeel_fences VALUES ($2))
                    INSERT INTO evenkeel_members (namespace_id, id, sequence, expires, report)
@@ -218,18 +176,14 @@ impl Backend for Postgres {
                        THEN expires ELSE clock_timestamp() + $4 * interval '1 millisecond' END
                    WHERE namespace_id = $1 AND id = $2 AND sequence < $3 AND expires > clock_timestamp()
                    RETURNING is_evicted";
-        Ok(match self.write_member(sql, record).await?.first().map(|row| column(row, 0)).transpose()? {
-            None => Renewal::Lost,
-            Some(true) => Renewal::Evicted,
-            Some(false) => Renewal::Renewed,
-        })
+        Ok(renewal(self.write_member(sql, record).await?.first().map(|row| row.number(0)).transpose()?))
     }
 
     async fn members(&self) -> Result<Vec<MemberRow>> {
         let sql = "SELECT id, sequence, ceil(extract(epoch FROM expires - clock_timestamp()) * 1000)::bigint,
                        is_evicted, report
                    FROM evenkeel_members WHERE namespace_id = $1";
-        self.query(sql, &[int(&self.namespace)]).await?.iter().map(rows::member).collect()
+        self.query(sql, &[int(&self.namespace)]).await?.iter().map(Row::member).collect()
     }
 
     async fn remove(&self, members: &[(Id, i64)]) -> Result<()> {
@@ -242,9 +196,26 @@ impl Backend for Postgres {
         self.query("UPDATE evenkeel_members SET is_evicted = true WHERE id = $1", &[int(&member)]).await.map(drop)
     }
 
-    async fn call_roll(&self, revision: Revision) -> Result<()> {
+    async fn request_reports(&self, revision: Revision) -> Result<()> {
         let sql = "UPDATE evenkeel_namespaces SET roll_call = $2 WHERE id = $1 AND roll_call < $2";
         self.query(sql, &[int(&self.namespace), int(&revision)]).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Signals for Postgres {
+    async fn send(&self, signal: Signal) -> Result<()> {
+        let channel = channel(if let Signal::Probe(subscriber) = signal { subscriber } else { self.namespace });
+        let params: [Param; 2] = [(&channel, Type::TEXT), (&signal.encode(), Type::TEXT)];
+        self.query_often(REQUEST_TIMEOUT, "SELECT pg_notify($1, $2)", &params).await.map(drop)
+    }
+
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
+        let (sender, notifications) = mpsc::channel(256);
+        let session = self.pool.connector.session(Some(sender)).await?;
+        let listener = Listener { session, notifications, subscriber, to_join: Some(self.namespace) };
+        listener.listen(subscriber).await?;
+        Ok(stream::unfold(listener, |mut listener| async { Some((listener.next().await, listener)) }).boxed())
     }
 }
 
@@ -259,7 +230,8 @@ struct Listener {
 
 impl Listener {
     async fn listen(&self, id: Id) -> Result<()> {
-        answered(PATIENCE, self.session.client.batch_execute(&format!("LISTEN {}", channel(id))).map_err(error)).await
+        answered(REQUEST_TIMEOUT, self.session.client.batch_execute(&format!("LISTEN {}", channel(id))).map_err(error))
+            .await
     }
 
     async fn next(&mut self) -> Result<Signal> {

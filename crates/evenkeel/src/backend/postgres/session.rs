@@ -9,17 +9,17 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::mpsc;
-use tokio::task::AbortHandle;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{AsyncMessage, Client, Config, Connection, Notification, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::{connect_error, error, standby};
 use super::rows::column;
 use crate::backend::address::Endpoint;
 use crate::backend::faults::describe;
-use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result};
 
 pub(super) type Param<'a> = (&'a (dyn ToSql + Sync), Type);
 
@@ -27,14 +27,15 @@ pub(super) struct Session {
     pub(super) client: Client,
     /// `None` if a pooler may be in between, which would give each request another of the server's sessions.
     prepared: Option<Mutex<BTreeMap<&'static str, Statement>>>,
-    driver: AbortHandle,
+    /// The driver would otherwise wait for ever on a half-open connection.
+    _driver: AbortOnDropHandle<()>,
 }
 
 impl Session {
     pub(super) async fn open(
         mut config: Config,
         Endpoint { host, port }: Endpoint,
-        patience: Duration,
+        timeout: Duration,
         tls: MakeRustlsConnect,
         notifications: Option<mpsc::Sender<Notification>>,
     ) -> Result<Self> {
@@ -48,7 +49,7 @@ impl Session {
         for &address in &addresses {
             let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.clone(), &host);
             let open = async {
-                let socket = dial(address, addresses.len(), patience).await.map_err(unreachable)?;
+                let socket = dial(address, addresses.len(), timeout).await.map_err(unreachable)?;
                 socket.set_nodelay(true).map_err(unreachable)?;
                 let own_address = socket.local_addr().map_err(unreachable)?;
                 let connected = config.connect_raw(socket, tls).await.map_err(connect_error)?;
@@ -109,23 +110,16 @@ impl Session {
                 }
             }
         });
-        Self { client, prepared: None, driver: driver.abort_handle() }
-    }
-}
-
-impl Drop for Session {
-    /// The driver would otherwise wait for ever on a half-open connection.
-    fn drop(&mut self) {
-        self.driver.abort();
+        Self { client, prepared: None, _driver: AbortOnDropHandle::new(driver) }
     }
 }
 
 /// Each of a host's addresses gets a share of its time, so that one which drops packets does not hide the others.
-async fn dial(address: SocketAddr, addresses: usize, patience: Duration) -> io::Result<TcpStream> {
+async fn dial(address: SocketAddr, addresses: usize, timeout: Duration) -> io::Result<TcpStream> {
     if addresses == 1 {
         return TcpStream::connect(address).await;
     }
-    tokio::time::timeout(patience.div_f64(addresses as f64), TcpStream::connect(address)).await?
+    tokio::time::timeout(timeout.div_f64(addresses as f64), TcpStream::connect(address)).await?
 }
 
 fn unreachable(cause: io::Error) -> Error {
@@ -135,7 +129,6 @@ fn unreachable(cause: io::Error) -> Error {
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use tokio::net::TcpSocket;
-    use tokio::time::timeout;
 
     use super::*;
 
@@ -148,8 +141,8 @@ mod tests {
         let silent = listener.local_addr()?;
         let _queued = std::net::TcpStream::connect(silent)?;
 
-        let patience = Duration::from_secs(2);
-        let dialled = timeout(patience * 3 / 4, dial(silent, 2, patience)).await?;
+        let timeout = Duration::from_secs(2);
+        let dialled = tokio::time::timeout(timeout * 3 / 4, dial(silent, 2, timeout)).await?;
         assert_eq!(dialled.err().map(|error| error.kind()), Some(io::ErrorKind::TimedOut));
         Ok(())
     }

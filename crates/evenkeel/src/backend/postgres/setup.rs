@@ -4,10 +4,10 @@ use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
 use super::connection::{Server, error};
+use super::int;
 use crate::backend::Namespace;
-use crate::backend::faults::{busy, check_format};
-use crate::error::Result;
-use crate::version::Id;
+use crate::backend::sql::{Catalog, Columns, identifier};
+use crate::model::{Id, Result};
 
 const SCHEMA: &str = include_str!("schema.sql");
 
@@ -32,37 +32,34 @@ COMMIT;
     ))
 }
 
-pub(super) fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
+impl Catalog for Client {
+    async fn format(&self) -> Result<Option<i64>> {
+        if !has_tables(self).await? {
+            return Ok(None);
+        }
+        self.query_typed_one("SELECT max(format) FROM evenkeel_format", &[]).await.map_err(error)?.optional_number(0)
+    }
 
-/// Returns the namespace's id. Runs no DDL if the tables exist.
-pub(super) async fn set_up(client: &Client, namespace: &Namespace) -> Result<Id> {
-    if !has_tables(client).await? {
-        // Servers that start together take turns, and all but the first find the work done.
+    async fn create_tables(&self) -> Result<()> {
         let lock = "BEGIN ISOLATION LEVEL READ COMMITTED;
                     SET LOCAL idle_in_transaction_session_timeout = '5s';
                     SELECT pg_advisory_xact_lock(7311138085917115756)";
-        client.batch_execute(lock).await.map_err(error)?;
-        let create = if has_tables(client).await? { "" } else { SCHEMA };
-        client.batch_execute(&format!("{create} COMMIT")).await.map_err(error)?;
+        self.batch_execute(lock).await.map_err(error)?;
+        let create = if has_tables(self).await? { "" } else { SCHEMA };
+        self.batch_execute(&format!("{create} COMMIT")).await.map_err(error)
     }
-    let format = client.query_typed_one("SELECT max(format) FROM evenkeel_format", &[]).await.map_err(error)?;
-    check_format(format.try_get(0).map_err(error)?)?;
 
-    let find_or_create = "
-        WITH found AS (SELECT id FROM evenkeel_namespaces WHERE name = $1),
-        created AS (
-            INSERT INTO evenkeel_namespaces (id, name, commit_id) SELECT $2, $1, $3 WHERE NOT EXISTS (TABLE found)
-            ON CONFLICT DO NOTHING RETURNING id),
-        first AS (INSERT INTO evenkeel_commits SELECT id, 0, $3, 0, clock_timestamp(), int8send(id) FROM created)
-        TABLE found UNION ALL TABLE created";
-    let Namespace { name, new_id, first_commit } = namespace;
-    let row = client
-        .query_typed_opt(find_or_create, &[(name, Type::TEXT), (new_id, Type::INT8), (first_commit, Type::INT8)])
-        .await
-        .map_err(error)?;
-    row.ok_or_else(|| busy("another process is creating the namespace; try again"))?.try_get(0).map_err(error)
+    async fn find_or_create(&self, Namespace { name, new_id, first_commit }: &Namespace) -> Result<Option<Id>> {
+        let sql = "
+            WITH found AS (SELECT id FROM evenkeel_namespaces WHERE name = $1),
+            created AS (
+                INSERT INTO evenkeel_namespaces (id, name, commit_id) SELECT $2, $1, $3 WHERE NOT EXISTS (TABLE found)
+                ON CONFLICT DO NOTHING RETURNING id),
+            first AS (INSERT INTO evenkeel_commits SELECT id, 0, $3, 0, clock_timestamp(), int8send(id) FROM created)
+            TABLE found UNION ALL TABLE created";
+        let row = self.query_typed_opt(sql, &[(name, Type::TEXT), int(new_id), int(first_commit)]).await;
+        row.map_err(error)?.map(|row| row.number(0)).transpose()
+    }
 }
 
 /// Reads the catalog itself, because a session's cache of it is not refreshed by waiting for an advisory lock.

@@ -6,15 +6,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_postgres::types::Type;
 
-use super::Postgres;
 use super::connection::error;
 use super::rows::column;
-use super::setup::identifier;
-use crate::error::Result;
-use crate::key::MAX_KEY_BYTES;
-use crate::track::{Column, Dialect, RowEvent, Rule, Table, Trigger, hex, stem_of, touch_statement};
+use super::{Postgres, int};
+use crate::backend::InboxRow;
+use crate::backend::sql::{Column, Columns, Dialect, Rule, Table, Trigger, identifier, stem_of};
+use crate::model::{MAX_KEY_BYTES, Result, RowEvent};
 
-const DDL_PATIENCE: Duration = Duration::from_secs(30);
+const DDL_TIMEOUT: Duration = Duration::from_secs(30);
 
 const PARTITIONS: &str = "PostgreSQL fires no trigger of this table when one partition is truncated, attached, \
                           detached or dropped; touch the prefix when you do that";
@@ -36,8 +35,20 @@ const FIND: &str = "
 
 #[async_trait]
 impl Dialect for Postgres {
-    fn touch(&self, namespace: &str, touched: &str, is_prefix: bool) -> String {
-        touch_statement(namespace, &format!("convert_from(decode('{}', 'hex'), 'UTF8')", hex(touched)), is_prefix)
+    fn text(&self, hex: &str) -> String {
+        format!("convert_from(decode('{hex}', 'hex'), 'UTF8')")
+    }
+
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        // An SQL_ASCII database holds any bytes, and one row that failed to convert would stop every pull.
+        let sql = "SELECT id, convert_to(left(touched, $4::int + 1), CASE getdatabaseencoding()
+                       WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END::name), is_prefix IS NOT FALSE
+                   FROM evenkeel_inbox
+                   WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = $1) AND id <= $2
+                   ORDER BY id LIMIT $3";
+        let (limit, longest) = (limit as i64, MAX_KEY_BYTES as i64);
+        let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&limit), int(&longest)]).await?;
+        rows.iter().map(Columns::inbox_row).collect()
     }
 
     async fn describe(&self, name: &str) -> Result<Option<Table>> {
@@ -58,12 +69,12 @@ impl Dialect for Postgres {
         }
         let columns = "SELECT attname::text, atttypid::regtype::text FROM pg_attribute
                        WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-        for row in self.query(columns, &[super::int(&id)]).await? {
+        for row in self.query(columns, &[int(&id)]).await? {
             table.columns.push(Column { name: column(&row, 0)?, data_type: column(&row, 1)? });
         }
         let triggers = "SELECT tgname::text, tgrelid = $1::oid, tgenabled IN ('O', 'A') FROM pg_trigger
                         WHERE starts_with(tgname, 'evenkeel_') AND tgparentid = 0";
-        for row in self.query(triggers, &[super::int(&id)]).await? {
+        for row in self.query(triggers, &[int(&id)]).await? {
             let (name, is_on_this_table, is_enabled) = (column(&row, 0)?, column(&row, 1)?, column(&row, 2)?);
             table.triggers.push(Trigger { name, is_on_this_table, is_enabled });
         }
@@ -100,9 +111,8 @@ impl Dialect for Postgres {
         triggers.iter().map(drop_trigger).chain(helpers.into_iter().flat_map(drop_helper)).collect()
     }
 
-    fn warnings(&self, table: &Table, rule: &Rule) -> Vec<String> {
-        let misses_moves = table.is_partitioned && rule.events.contains(&RowEvent::Update) && rule.events.len() < 3;
-        table.warnings.iter().copied().chain(misses_moves.then_some(MOVES)).map(str::to_owned).collect()
+    fn warning(&self, table: &Table, rule: &Rule) -> Option<&'static str> {
+        (table.is_partitioned && rule.events.contains(&RowEvent::Update) && rule.events.len() < 3).then_some(MOVES)
     }
 
     fn script(&self, statements: &[String]) -> String {
@@ -118,7 +128,7 @@ impl Dialect for Postgres {
             statements.join(";\n")
         );
         self.pool
-            .run(DDL_PATIENCE, |session| async move { session.client.batch_execute(batch).await.map_err(error) })
+            .run(DDL_TIMEOUT, |session| async move { session.client.batch_execute(batch).await.map_err(error) })
             .await
     }
 }

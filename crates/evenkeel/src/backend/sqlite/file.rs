@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use file_id::FileId;
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::backend::faults::{busy, lost, namespace_gone};
 use crate::backend::pool::Connector;
-use crate::error::{Error, Result};
+use crate::model::{Error, Result};
 
-/// Shorter than the patience for a request, so that a held lock is reported as what it is.
+/// Shorter than the time-out for a request, so that a held lock is reported as what it is.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 const LOCK_RETRY: Duration = Duration::from_millis(1);
 
@@ -25,8 +26,8 @@ pub(super) struct DatabaseFile {
 
 pub(super) struct OpenFile {
     pub(super) connection: Mutex<Connection>,
-    database: Option<Identity>,
-    log: Option<Identity>,
+    database: Option<FileId>,
+    log: Option<FileId>,
 }
 
 impl DatabaseFile {
@@ -134,17 +135,6 @@ fn wait_for_lock(attempts: i32) -> bool {
     LOCK_RETRY * attempts.cast_unsigned() < LOCK_WAIT
 }
 
-#[derive(Clone, Copy, PartialEq)]
-struct Identity(u64, u64);
-
-#[cfg(unix)]
-fn identity(path: &Path) -> Option<Identity> {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().ok().map(|file| Identity(file.dev(), file.ino()))
-}
-
-/// Elsewhere, a file that is open cannot be replaced.
-#[cfg(not(unix))]
-fn identity(path: &Path) -> Option<Identity> {
-    path.exists().then_some(Identity(0, 0))
+fn identity(path: &Path) -> Option<FileId> {
+    file_id::get_file_id(path).ok()
 }

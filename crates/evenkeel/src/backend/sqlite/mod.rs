@@ -2,13 +2,12 @@
 
 mod file;
 mod queries;
+mod setup;
 mod track;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{Mutex, mpsc};
@@ -17,6 +16,7 @@ use self::file::{DatabaseFile, OpenFile};
 use self::queries::{Done, Failure, Queries};
 use super::faults::{busy, lost};
 use super::pool::{Connector, Pool};
+use super::sql::Columns;
 use super::*;
 
 pub(super) const SCHEMA: &str = include_str!("schema.sql");
@@ -34,10 +34,8 @@ pub(super) struct Sqlite {
 impl Sqlite {
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
         let pool = Arc::new(Pool::new(DatabaseFile::new(rest)?));
-        let namespace = namespace.clone();
         // This connection is not kept: it may be older than the file and its log, and so not know their identity.
-        let connection = pool.take().await?;
-        let namespace = blocking(&pool, connection, move |connection| queries::set_up(connection, &namespace)).await?;
+        let namespace = sql::set_up(&setup::Opening(&pool, pool.take().await?), namespace).await?;
         pool.connector.may_create.store(false, Ordering::Relaxed);
         Ok(Self { pool, namespace, turn_to_write: Mutex::new(()) })
     }
@@ -45,7 +43,7 @@ impl Sqlite {
     async fn transaction<T: Send + 'static>(
         &self,
         behavior: TransactionBehavior,
-        patience: Duration,
+        timeout: Duration,
         work: impl FnOnce(&Queries) -> Done<T> + Send + 'static,
     ) -> Result<T> {
         let namespace = self.namespace;
@@ -55,7 +53,7 @@ impl Sqlite {
             transaction.commit()?;
             Ok(output)
         };
-        self.pool.run(patience, |open| blocking(&self.pool, open, in_transaction)).await
+        self.pool.run(timeout, |open| blocking(&self.pool, open, in_transaction)).await
     }
 
     async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Queries) -> Done<T> + Send + 'static) -> Result<T> {
@@ -64,7 +62,7 @@ impl Sqlite {
     }
 
     async fn write<T: Send + 'static>(&self, work: impl FnOnce(&Queries) -> Done<T> + Send + 'static) -> Result<T> {
-        let _turn = tokio::time::timeout(PATIENCE, self.turn_to_write.lock()).await.map_err(|_| {
+        let _turn = tokio::time::timeout(REQUEST_TIMEOUT, self.turn_to_write.lock()).await.map_err(|_| {
             busy("earlier writes are still waiting for the file; a process frozen inside a write blocks all writers")
         })?;
         // The wait for the file's lock has its own limit.
@@ -84,18 +82,20 @@ async fn blocking<T: Send + 'static>(
     })
 }
 
-#[async_trait]
 impl Backend for Sqlite {
+    fn signals(&self) -> Option<&dyn Signals> {
+        Some(self)
+    }
+
+    fn tracking(&self) -> Option<&dyn Tracking> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl History for Sqlite {
     fn namespace(&self) -> Id {
         self.namespace
-    }
-
-    fn hints(&self) -> Hints {
-        Hints::Observed
-    }
-
-    fn dialect(&self) -> Option<&dyn Dialect> {
-        Some(self)
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
@@ -116,33 +116,34 @@ impl Backend for Sqlite {
     async fn prune(&self, older_than: Duration) -> Result<Pruned> {
         self.write(move |queries| queries.prune(older_than)).await
     }
+}
 
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        self.read(move |queries| queries.inbox(up_to, limit)).await
-    }
-
-    async fn send(&self, _: Signal) -> Result<()> {
-        Ok(())
-    }
-
-    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
-        let open = Arc::new(self.pool.connector.connect().await?);
-        let watch = Watch { pool: self.pool.clone(), open, namespace: self.namespace, subscriber, seen: None };
-        Ok(stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed())
-    }
-
+#[async_trait]
+impl Membership for Sqlite {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
-        let record = record.clone();
-        self.write(move |queries| queries.join(&record).map(drop)).await
+        let (MemberRecord { id, sequence, report, .. }, lease) = (record.clone(), milliseconds(record.lease));
+        let sql = "INSERT INTO evenkeel_members VALUES (?1, ?2, ?3, ?4, FALSE, ?5)";
+        self.write(move |it| it.execute(sql, (id, it.namespace, sequence, it.now()? + lease, report)).map(drop)).await
     }
 
     async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
-        let record = record.clone();
-        self.write(move |queries| queries.renew(&record)).await
+        let (MemberRecord { id, sequence, report, .. }, lease) = (record.clone(), milliseconds(record.lease));
+        let find = "SELECT is_evicted FROM evenkeel_members WHERE id = ?1 AND sequence < ?2 AND expires_ms > ?3";
+        let extend = "UPDATE evenkeel_members SET sequence = ?2, expires_ms = ?3, report = ?4 WHERE id = ?1";
+        self.write(move |queries| {
+            let renewal = sql::renewal(queries.number(find, [id, sequence, queries.now()?])?);
+            if renewal == Renewal::Renewed {
+                queries.execute(extend, (id, sequence, queries.now()? + lease, report))?;
+            }
+            Ok(renewal)
+        })
+        .await
     }
 
     async fn members(&self) -> Result<Vec<MemberRow>> {
-        self.read(|queries| queries.members()).await
+        let sql =
+            "SELECT id, sequence, expires_ms - ?2, is_evicted, report FROM evenkeel_members WHERE namespace_id = ?1";
+        self.read(|queries| queries.rows(sql, [queries.namespace, queries.now()?], |row| row.member())).await
     }
 
     async fn remove(&self, members: &[(Id, i64)]) -> Result<()> {
@@ -155,9 +156,26 @@ impl Backend for Sqlite {
         self.write(move |queries| queries.execute(sql, [member]).map(drop)).await
     }
 
-    async fn call_roll(&self, revision: Revision) -> Result<()> {
+    async fn request_reports(&self, revision: Revision) -> Result<()> {
         let sql = "UPDATE evenkeel_namespaces SET roll_call = ?2 WHERE id = ?1 AND roll_call < ?2";
         self.write(move |queries| queries.execute(sql, [queries.namespace, revision]).map(drop)).await
+    }
+}
+
+#[async_trait]
+impl Signals for Sqlite {
+    fn hints(&self) -> Hints {
+        Hints::Observed
+    }
+
+    async fn send(&self, _: Signal) -> Result<()> {
+        Ok(())
+    }
+
+    async fn subscribe(&self, subscriber: Id) -> Result<BoxStream<'static, Result<Signal>>> {
+        let open = Arc::new(self.pool.connector.connect().await?);
+        let watch = Watch { pool: self.pool.clone(), open, namespace: self.namespace, subscriber, seen: None };
+        Ok(stream::unfold(watch, |mut watch| async { Some((watch.next().await, watch)) }).boxed())
     }
 }
 
@@ -187,7 +205,7 @@ impl Watch {
             let (_, head) = *self.seen.insert(blocking(&self.pool, self.open.clone(), look).await?);
             match before {
                 None => return Ok(Signal::Probe(self.subscriber)),
-                Some((_, old)) if head.roll_call != old.roll_call => return Ok(Signal::RollCall),
+                Some((_, old)) if head.report_request != old.report_request => return Ok(Signal::ReportRequest),
                 Some((_, old)) if head.inbox > old.inbox => return Ok(Signal::Vague),
                 Some((_, old)) if head.version.revision > old.version.revision => {
                     return Ok(Signal::Hint { sender: 0, revision: head.version.revision });

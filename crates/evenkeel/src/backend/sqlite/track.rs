@@ -4,17 +4,25 @@ use async_trait::async_trait;
 use rusqlite::{OptionalExtension, Row};
 
 use super::Sqlite;
-use crate::error::Result;
-use crate::key::MAX_KEY_BYTES;
-use crate::track::{Column, Dialect, RowEvent, Rule, Table, Trigger, hex, touch_statement};
+use crate::backend::InboxRow;
+use crate::backend::sql::{Column, Columns, Dialect, Rule, Table, Trigger, identifier};
+use crate::model::{MAX_KEY_BYTES, Result, RowEvent};
 
 const REPLACE: &str = "SQLite fires no trigger for a row that REPLACE removes, unless the writer has set PRAGMA \
                        recursive_triggers = ON; set that if the removed row can have another key than the new one";
 
 #[async_trait]
 impl Dialect for Sqlite {
-    fn touch(&self, namespace: &str, touched: &str, is_prefix: bool) -> String {
-        touch_statement(namespace, &format!("CAST(x'{}' AS TEXT)", hex(touched)), is_prefix)
+    fn text(&self, hex: &str) -> String {
+        format!("CAST(x'{hex}' AS TEXT)")
+    }
+
+    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
+        let sql = "SELECT id, substr(CAST(touched AS BLOB), 1, ?4 + 1), is_prefix IS NOT FALSE FROM evenkeel_inbox
+                   WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = ?1) AND id <= ?2
+                   ORDER BY id LIMIT ?3";
+        let params = [self.namespace, up_to, limit as i64, MAX_KEY_BYTES as i64];
+        self.read(move |queries| queries.rows(sql, params, |row| row.inbox_row())).await
     }
 
     async fn describe(&self, name: &str) -> Result<Option<Table>> {
@@ -37,7 +45,8 @@ impl Dialect for Sqlite {
             let trigger =
                 |row: &Row| Ok(Trigger { name: row.get(0)?, is_on_this_table: row.get(1)?, is_enabled: true });
             let triggers = triggers.query_map([&name], trigger)?.collect::<Result<_, _>>()?;
-            Ok(Some(Table { name, columns, triggers, ignores_case_of_columns: true, ..Table::default() }))
+            let warnings = vec![REPLACE];
+            Ok(Some(Table { name, columns, triggers, warnings, ignores_case_of_columns: true, ..Table::default() }))
         })
         .await
     }
@@ -63,10 +72,6 @@ END",
         triggers.iter().map(|name| format!("DROP TRIGGER IF EXISTS {}", identifier(name))).collect()
     }
 
-    fn warnings(&self, _: &Table, _: &Rule) -> Vec<String> {
-        vec![REPLACE.to_owned()]
-    }
-
     fn script(&self, statements: &[String]) -> String {
         format!("BEGIN IMMEDIATE;\n{};\nCOMMIT;\n", statements.join(";\n"))
     }
@@ -89,10 +94,6 @@ fn select_touch(rule: &Rule, row: &str) -> String {
         key += &format!("\n        || CASE WHEN {} THEN '' ELSE {cut} || {} END", nulls.join(" OR "), literal(text));
     }
     format!("SELECT {}, {key},\n        {is_prefix}", literal(&rule.namespace))
-}
-
-fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 fn literal(text: &str) -> String {

@@ -1,0 +1,16 @@
+//! Plain values and their limits. Nothing here reads a clock or does I/O.
+
+mod blocker;
+mod change;
+mod commit;
+mod entry;
+mod error;
+mod key;
+mod page;
+mod report;
+mod template;
+mod tracking;
+mod version;
+
+pub use self::{blocker::*, change::*, commit::*, entry::*, error::*, key::*, page::*, tracking::*, version::*};
+pub(crate) use self::{report::*, template::*};

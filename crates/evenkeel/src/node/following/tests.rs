@@ -1,0 +1,169 @@
+use tokio::sync::oneshot::Receiver;
+
+use super::*;
+use crate::model::ErrorKind;
+
+const fn at(milliseconds: u64) -> Moment {
+    Moment(100_000_000_000 + milliseconds * 1_000_000)
+}
+
+fn version(revision: Revision) -> Version {
+    Version { namespace: 1, revision, commit: revision }
+}
+
+/// What a store says that is at `head`, and knows every version from `floor` up to there.
+fn answer(round: &Round, floor: Revision, head: Revision) -> Pulled {
+    let known = round.pull.versions().filter(|version| (floor..=head).contains(&version.revision)).collect();
+    let head = Head { version: version(head), floor, report_request: 0, inbox: None, has_expired_members: false };
+    Pulled { known, ..Pulled::new(head) }
+}
+
+/// Sends a pull at `sent`, which is answered 10 ms later.
+fn pull(following: &mut Following, sent: u64, floor: Revision, head: Revision) -> Step {
+    let round = following.begin(at(sent));
+    finish(following, round, sent + 10, floor, head)
+}
+
+fn finish(following: &mut Following, round: Round, now: u64, floor: Revision, head: Revision) -> Step {
+    let pulled = answer(&round, floor, head);
+    let step = round.step(&pulled);
+    let fetched = Fetched { step, head: pulled.head, pulled, values: 0 };
+    following.succeeded(round, &fetched, at(now), 0.0).into_iter().for_each(|(reply, it)| drop(reply.send(it)));
+    step
+}
+
+fn fail(following: &mut Following, now: u64, error: &Error) {
+    let round = following.begin(at(now));
+    following.failed(round, error, at(now), 1.0).into_iter().for_each(|(reply, it)| drop(reply.send(it)));
+}
+
+fn read(following: &mut Following, revision: Option<Revision>) -> Receiver<Result<Standing>> {
+    let (reply, answer) = oneshot::channel();
+    following.reader_arrived(revision.map(version), reply);
+    answer
+}
+
+/// A node with a lease of 10 s and working hints, which loaded revision 5 at time zero.
+fn loaded() -> Following {
+    let mut following = Following::new(Settings::with_lease(Duration::from_secs(10)));
+    following.hints_work();
+    assert_eq!(following.fresh_until(), Moment::PAST);
+    assert_eq!(pull(&mut following, 0, 0, 5), Step::FirstLoad);
+    following
+}
+
+#[test]
+fn freshness_counts_from_when_the_pull_was_sent() {
+    let mut following = loaded();
+    let round = following.begin(at(1000));
+    finish(&mut following, round, 8000, 0, 5);
+    assert_eq!(following.fresh_until(), at(1000 + 9000));
+}
+
+#[test]
+fn only_a_hint_of_something_new_brings_the_poll_forward() {
+    let mut following = loaded();
+    following.hinted(5);
+    assert_eq!(following.due(), at(1010));
+    following.hinted(6);
+    assert!(following.due() < at(10));
+}
+
+#[test]
+fn a_hint_that_a_pull_in_flight_covers_causes_no_other() {
+    let mut following = loaded();
+    let round = following.begin(at(100));
+    following.hinted(6);
+    finish(&mut following, round, 110, 0, 6);
+    assert_eq!(following.due(), at(1110));
+}
+
+#[test]
+fn a_flood_of_hints_is_paced() {
+    let mut following = loaded();
+    for revision in 6..18 {
+        following.hinted(revision);
+        assert!(following.due() <= at(100));
+        pull(&mut following, 100, 0, revision);
+    }
+    following.hinted(18);
+    assert_eq!(following.due(), at(700));
+}
+
+#[test]
+fn without_hints_the_poll_is_quicker() {
+    let mut following = loaded();
+    following.hints_broke(Error::unavailable("deaf"), at(100), 1.0);
+    assert_eq!(following.due(), at(350));
+    pull(&mut following, 350, 0, 5);
+    assert_eq!(following.due(), at(610));
+}
+
+#[test]
+fn a_reader_is_answered_only_by_a_pull_that_is_sent_after_it_came() {
+    let mut following = loaded();
+    let round = following.begin(at(100));
+    let mut reader = read(&mut following, Some(6));
+    finish(&mut following, round, 110, 0, 6);
+    assert!(reader.try_recv().is_err() && following.due() == Moment::PAST);
+    pull(&mut following, 110, 0, 7);
+    assert!(matches!(reader.try_recv(), Ok(Ok(Standing::Known))));
+}
+
+#[test]
+fn a_store_that_went_back_or_pruned_too_far_means_a_resync() {
+    for (floor, head, expected) in [(0, 3, Standing::Unknown), (8, 9, Standing::Pruned)] {
+        let mut following = loaded();
+        assert_eq!(pull(&mut following, 100, floor, head), Step::Resync(expected));
+        assert!(!following.remembers(version(5)) && following.remembers(version(head)));
+        assert_eq!(following.counts().resyncs, 1);
+        assert_eq!(pull(&mut following, 200, floor, head), Step::Advance);
+    }
+}
+
+#[test]
+fn a_version_that_was_known_before_a_reload_is_asked_about_again() {
+    let mut following = loaded();
+    let (mut kept, mut lost) = (read(&mut following, Some(2)), read(&mut following, Some(4)));
+    pull(&mut following, 100, 0, 3);
+    assert!(matches!(lost.try_recv(), Ok(Ok(Standing::Unknown))) && kept.try_recv().is_err());
+    pull(&mut following, 110, 0, 1);
+    assert!(matches!(kept.try_recv(), Ok(Ok(Standing::Unknown))));
+}
+
+#[test]
+fn readers_cannot_hammer_a_store_that_is_down() {
+    let mut following = loaded();
+    let mut reader = read(&mut following, None);
+    let waits = [0; 6].map(|now| {
+        fail(&mut following, now, &Error::unavailable("down"));
+        following.demand();
+        following.due().since(at(now)).as_millis()
+    });
+    assert_eq!(waits, [100, 200, 400, 800, 1000, 1000]);
+    assert!(matches!(reader.try_recv(), Ok(Err(error)) if error.kind() == ErrorKind::Unavailable));
+    assert_eq!(following.fresh_until(), at(9000));
+}
+
+#[test]
+fn the_timeout_grows_while_pulls_run_into_it_and_not_afterwards() {
+    let mut following = loaded();
+    let timeouts = [(); 6].map(|()| {
+        fail(&mut following, 100, &Error::unavailable("slow").with_detail(Detail::Overdue));
+        following.begin(at(100)).pull.timeout.as_secs()
+    });
+    assert_eq!(timeouts, [6, 12, 24, 48, 60, 60]);
+    pull(&mut following, 200, 0, 5);
+    assert!(following.error().is_none() && following.begin(at(300)).pull.timeout == REQUEST_TIMEOUT);
+}
+
+#[test]
+fn a_commit_that_no_pull_has_shown_stops_reads_until_a_later_pull() {
+    let mut following = loaded();
+    let earlier = following.begin(at(90));
+    following.commit_unseen(at(100));
+    finish(&mut following, earlier, 110, 0, 5);
+    assert_eq!(following.fresh_until(), Moment::PAST);
+    pull(&mut following, 120, 0, 6);
+    assert_eq!(following.fresh_until(), at(9120));
+}
