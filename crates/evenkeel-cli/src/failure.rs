@@ -4,11 +4,21 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use evenkeel::ErrorKind;
+use evenkeel_server::cli::wire::{Blocker, Problem};
+use serde::Serialize;
 
 use crate::output::Escaped;
-use crate::wire::{Blocker, Failure, Problem};
 
 const WRONG_USAGE: u8 = 2;
+
+/// What a command that failed prints on standard error under `--json`.
+#[derive(Serialize)]
+struct Failure<'a> {
+    kind: &'a str,
+    detail: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    blockers: Vec<Blocker>,
+}
 
 pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
     // The reader has all that it wants, as with `evenkeel list | head`.

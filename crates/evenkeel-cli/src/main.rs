@@ -4,9 +4,8 @@ mod arguments;
 mod commands;
 mod failure;
 mod output;
-mod server;
+mod telemetry;
 mod transfer;
-mod wire;
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use evenkeel::{Member, Verdict, Version};
+use evenkeel_server::cli::{duration, wire};
 use serde_json::json;
 
-use crate::arguments::{Global, duration};
+use crate::arguments::Global;
 use crate::output::Escaped;
-use crate::wire;
 
 #[derive(clap::Args)]
 pub struct Settle {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use evenkeel_server::cli::duration;
 use serde_json::json;
 
-use crate::arguments::{Global, duration};
+use crate::arguments::Global;
 
 #[derive(clap::Args)]
 pub struct Init {

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
+use evenkeel_server::cli::wire::{self, Problem};
 
 use crate::arguments::Global;
 use crate::output::Escaped;
-use crate::wire::{self, Problem};
 
 #[derive(clap::Args)]
 pub struct Get {

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use evenkeel::{Node, Store};
+use evenkeel_server::cli::wire::Problem;
+use evenkeel_server::cli::{self as server, Access, duration};
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::signals::stop_signal;
-use crate::arguments::{Global, duration};
-use crate::server::telemetry::{self, LogFormat};
-use crate::server::{self, Access, Token};
-use crate::wire::Problem;
+use crate::arguments::Global;
+use crate::telemetry::{self, LogFormat};
 
 /// With the wait for requests and the wait at exit, this keeps a stop under 2 s even if the store hangs.
 const NODE_STOP_WAIT: Duration = Duration::from_millis(700);
@@ -77,7 +77,7 @@ impl Serve {
                 .map(|(c, k)| server::tls::acceptor(c, k))
                 .transpose()?,
             max_connections: self.max_connections as usize,
-            metrics: telemetry::start_metrics()?,
+            metrics: Box::new(telemetry::start_metrics()?),
         };
         telemetry::start_logging(self.log_format);
 
@@ -106,7 +106,7 @@ impl Serve {
     }
 
     fn access(&self, addresses: &[SocketAddr], global: &Global) -> Result<Access, Problem> {
-        let token = |file: &Option<PathBuf>| file.as_deref().map(Token::read).transpose();
+        let token = |file: &Option<PathBuf>| file.as_deref().map(server::read_token).transpose();
         let is_exposed = !addresses.iter().all(|address| address.ip().is_loopback());
         let access = match (token(&self.token_file)?, token(&self.read_token_file)?) {
             (None, None) if self.allow_anonymous => Access::Anonymous,

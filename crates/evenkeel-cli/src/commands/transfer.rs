@@ -5,12 +5,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use evenkeel_server::cli::wire;
 use serde_json::json;
 
 use super::signals::stop_signal;
 use crate::arguments::Global;
 use crate::transfer::{Exported, Progress, Spool};
-use crate::wire;
 
 #[derive(clap::Args)]
 pub struct Import {

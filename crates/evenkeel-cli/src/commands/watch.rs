@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use evenkeel::{Node, Version};
+use evenkeel_server::cli::wire;
 
 use super::signals::stop_signal;
 use crate::arguments::Global;
 use crate::output::{Escaped, Output};
-use crate::wire;
 
 #[derive(clap::Args)]
 pub struct Watch {

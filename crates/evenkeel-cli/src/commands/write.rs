@@ -5,10 +5,10 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use evenkeel::{Commit, Version};
+use evenkeel_server::cli::wire::{self, Problem};
 use tokio::io::AsyncReadExt;
 
 use crate::arguments::Global;
-use crate::wire::{self, Problem};
 
 #[derive(clap::Args)]
 pub struct Put {

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use evenkeel::Commit;
+use evenkeel_server::cli::wire::{self, EntryValue, Problem};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::objects::Strings;
-use crate::wire::{self, EntryValue, Problem};
 
 #[derive(Serialize)]
 pub struct Exported<'a> {

@@ -4,8 +4,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use evenkeel::{Commit, Node, Store};
 use evenkeel_lab::process::{Port, http_client};
 use evenkeel_lab::{Kind, Process, eventually};
+use evenkeel_server::Api;
 use serde_json::{Value, json};
 
 use crate::access::{READ, token_files};
@@ -76,11 +78,31 @@ async fn the_page_shows_a_frozen_member_fall_behind_and_recover_and_keeps_text_a
     browser.keep_picture("status-page-narrow").await
 }
 
+#[tokio::test]
+async fn the_page_works_where_another_service_mounts_it() -> Result<()> {
+    let node = Node::builder(Store::open("memory:").await?).mirror("in/").start().await?;
+    node.commit(Commit::new().put("in/a", "1")).await?;
+    let service = axum::Router::new().nest("/admin/evenkeel", Api::new(node).read_token(READ).router()?);
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}/admin/evenkeel", listener.local_addr()?);
+    tokio::spawn(axum::serve(listener, service).into_future());
+    let browser = Browser::start().await?;
+    browser.call("/url", json!({ "url": url })).await?;
+
+    browser.shows("#sign-in", "needs a token").await?;
+    browser.press(&format!("{READ}{ENTER}")).await?;
+    browser.shows("#verdict", "The only member is in step").await?;
+    browser.shows("#keys-note", "does not mirror").await?;
+    browser.run("document.querySelector('#prefix').focus()").await?;
+    browser.press(&format!("in/{ENTER}")).await?;
+    browser.shows("#keys", "in/a").await
+}
+
 fn seconds_plotted(caption: &str) -> Option<u32> {
     caption.split_once("in the last ")?.1.split_once(" s")?.0.parse().ok()
 }
 
-/// The few WebDriver calls that the test needs.
+/// The few WebDriver calls that the tests need.
 struct Browser {
     session: String,
     client: reqwest::Client,

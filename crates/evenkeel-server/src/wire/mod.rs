@@ -1,0 +1,20 @@
+//! The JSON that the server and the commands exchange with their users. It can change apart from the library's types.
+
+pub mod answers;
+mod changes;
+mod cluster;
+mod commit;
+mod problem;
+
+use evenkeel::Commit;
+
+pub use self::answers::{Committed, Health, Page, Status};
+pub use self::changes::Changes;
+pub use self::cluster::{Blocker, Nodes, SettleRequest};
+pub use self::commit::CommitRequest;
+pub use self::problem::Problem;
+
+/// Holds a key to the library's rules, with no store at hand.
+pub fn check_key(key: &str) -> evenkeel::Result<()> {
+    Commit::new().touch(key).check()
+}
