@@ -57,7 +57,7 @@ impl Seat {
 impl Cluster {
     pub(super) async fn start(kind: Kind, binary: PathBuf) -> Result<Self> {
         // A database that is restarted every few seconds must reclaim space more often than it does by default.
-        let housekeeping: &[&str] = match kind {
+        let settings: &[&str] = match kind {
             // A connection that was silenced during its handshake holds up a shutdown until it times out.
             Kind::Postgres => &[
                 "--authentication_timeout=3",
@@ -65,10 +65,12 @@ impl Cluster {
                 "--autovacuum_naptime=2",
                 "--autovacuum_vacuum_scale_factor=0.01",
             ],
+            // With no binary log, InnoDB shows a commit before it is on disk, so a kill could act as a restore.
+            Kind::Mysql => &["--log-bin=binlog", "--sync-binlog=1", "--binlog-format=ROW", "--server-id=1"],
             Kind::Etcd => &["--auto-compaction-mode=periodic", "--auto-compaction-retention=5s"],
             _ => &[],
         };
-        let builder = housekeeping.iter().fold(Database::builder(kind).durable(), |b, flag| b.server_argument(*flag));
+        let builder = settings.iter().fold(Database::builder(kind).durable(), |b, flag| b.server_argument(*flag));
         let database = builder.start().await?;
         let mut seats = Vec::new();
         for _ in 0..SERVERS {
