@@ -33,7 +33,6 @@
 
 #![warn(missing_docs, clippy::unwrap_used, clippy::expect_used)]
 
-// `docs/architecture.md` has the order of these layers, and `tests/layers.rs` holds them to it.
 #[allow(missing_docs, reason = "it is public only to the lab")]
 mod backend;
 mod cache;

@@ -153,8 +153,8 @@ fn judge(storm: Storm, store: Kind, results: &[Figures], report: &mut Report) ->
     if let Some(lost) = find(Evenkeel, Lost) {
         report.target("worst lag with all hints lost, ms", lost.worst_lag, Limit::AtMost(1500.0));
     }
-    let growth = doubled.follower_requests as f64 / ours.follower_requests as f64;
-    report.target("a follower's requests, twice the changes / once", growth, Limit::AtMost(1.1));
+    let growth = doubled.bystander_requests as f64 / ours.bystander_requests as f64;
+    report.target("a bystander's requests, twice the changes / once", growth, Limit::AtMost(1.1));
     if let Some(rival) = find(ThreeRules, Delivered).or(find(ThreeRules, Lost)) {
         let saving = rival.counts.values as f64 / ours.counts.values as f64;
         report.target("values fetched, three rules / evenkeel", saving, Limit::AtLeast(20.0));

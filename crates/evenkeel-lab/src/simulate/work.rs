@@ -65,9 +65,9 @@ impl Server {
     pub(super) fn begin(self: &Arc<Self>, work: Work) {
         let (server, world) = (self.clone(), &self.world);
         let gives_up = world.is_stormy() && world.chance(0.05);
-        let patience = if gives_up { world.up_to(world.plan.latency * 3) } else { Duration::MAX };
+        let timeout = if gives_up { world.up_to(world.plan.latency * 3) } else { Duration::MAX };
         let operation =
-            self.machine.run(async move { drop(tokio::time::timeout(patience, server.perform(work)).await) });
+            self.machine.run(async move { drop(tokio::time::timeout(timeout, server.perform(work)).await) });
         self.operations.lock().push(operation);
     }
 

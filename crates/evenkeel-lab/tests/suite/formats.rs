@@ -34,7 +34,7 @@ fn named_commit() -> Commit {
     deletes.put("rewritten", "new").touch("touched").touch_prefix("wide/").idempotency_key("once")
 }
 
-/// Leaves something of each kind that is stored: entries, marks, a floor, a request, a member and an inbox row.
+/// Leaves something of each kind that is stored: entries, tombstones, a floor, a request, a member and an inbox row.
 async fn write(kind: Kind, path: &Path) -> Result<()> {
     let database = Database::private(kind).await?;
     Store::builder(&database.url()).namespace("other").open().await?.commit(Commit::new().put("apart", "1")).await?;

@@ -17,9 +17,9 @@ export function element(tag, className, ...children) {
 }
 
 // Paths are relative to this file, so that the page works under a proxy's prefix and wherever a host mounts it.
-export async function get(path, query = {}, { headers = {}, patienceMs = 8000 } = {}) {
+export async function get(path, query = {}, { headers = {}, timeoutMs = 8000 } = {}) {
   const token = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
-  const options = { headers: { ...headers, ...token }, signal: AbortSignal.timeout(patienceMs) };
+  const options = { headers: { ...headers, ...token }, signal: AbortSignal.timeout(timeoutMs) };
   const url = new URL(`../${path}?${new URLSearchParams(query)}`, import.meta.url);
   const answer = await fetch(url, options).catch(() => {
     throw new Error("This server does not answer.");

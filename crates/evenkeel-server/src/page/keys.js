@@ -15,7 +15,7 @@ export async function followChanges() {
   };
   for (let since = ""; ; await pause(250)) {
     try {
-      const answer = await get("v1/changes", { since, wait: "20s" }, { patienceMs: 30_000 });
+      const answer = await get("v1/changes", { since, wait: "20s" }, { timeoutMs: 30_000 });
       if (answer.reset && since) add("reset", "some changes are not listed");
       answer.changes.slice(-CHANGES_SHOWN).forEach(({ op, key }) => add(op, key));
       since = answer.version;

@@ -109,7 +109,10 @@ impl CacheBuilder {
     {
         let Self { node, name, capacity, expiry, load_timeout } = self;
         let contents = Arc::new(Contents::new(name, capacity, expiry, node.shared().env().random()));
-        node.shared().with(|caches: &mut Caches<K, V>, _| caches.push(Arc::downgrade(&contents)));
+        node.shared().with(|caches: &mut Caches<K, V>, _| {
+            caches.retain(|cache| cache.strong_count() > 0);
+            caches.push(Arc::downgrade(&contents));
+        });
         Cache { node, contents, loader: Arc::new(Loader { load, batch, timeout: load_timeout }) }
     }
 }

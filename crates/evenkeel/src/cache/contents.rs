@@ -213,12 +213,12 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
 
 impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Feature for Caches<K, V> {
     fn hear(&mut self, event: &Event, garbage: &mut Garbage) {
-        self.retain(|cache| cache.strong_count() > 0);
         for cache in self.iter().filter_map(Weak::upgrade) {
             match event {
                 Event::Changed(changes, _) => garbage.push(Box::new(cache.changed(changes))),
                 Event::Reloaded(_) => garbage.push(Box::new(cache.reset())),
-                Event::Tick => cache.export_metrics(),
+                // The recorder is a user's code, so it is called when the lock is free.
+                Event::Tick => garbage.push(Box::new(scopeguard::guard(cache.clone(), |it| it.export_metrics()))),
             }
             // This may be the last reference by now.
             garbage.push(Box::new(cache));

@@ -11,7 +11,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A failure. Its [`kind`](Error::kind) says what to do, and its message names the cause and the remedy.
 #[derive(Clone, derive_more::Debug, derive_more::Display)]
-#[display("{}", _0.message)]
+#[display("{}", format_args!("{}", _0.message))]
 #[debug("{:?}: {}", _0.kind, _0.message)]
 pub struct Error(Arc<Inner>);
 

@@ -1,5 +1,5 @@
-//! When to pull, what a pull's result means, and how fresh that leaves the node. Pure: the time comes in as an
-//! argument, and so does jitter, as a fraction from 0 to 1.
+//! When to pull, what a pull's result means, and how fresh that leaves the node. It logs and counts, but does no
+//! I/O: the time comes in as an argument, and so does jitter, as a fraction from 0 to 1.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -74,10 +74,6 @@ impl Lease {
     pub(crate) fn deadline(&self) -> Moment {
         Moment(self.deadline.load(Ordering::Acquire))
     }
-
-    fn set_deadline(&self, deadline: Moment) {
-        self.deadline.store(deadline.0, Ordering::Release);
-    }
 }
 
 impl Membership {
@@ -183,7 +179,7 @@ impl Membership {
                 self.failed(Error::unavailable("this member was evicted, and joins again when its lease ends"), 0.0);
                 return Some((ends, "it was evicted"));
             }
-            (Renewal::Renewed, Some(lease)) => lease.set_deadline(deadline),
+            (Renewal::Renewed, Some(lease)) => lease.deadline.store(deadline.0, Ordering::Release),
             // The lease was ended while its renewal travelled.
             (Renewal::Renewed, None) if timeout.is_some() => return None,
             (Renewal::Renewed, None) => {
@@ -206,7 +202,7 @@ impl Membership {
     /// Voids the lease. The record is left to expire, so settles wait out the deadlines already given.
     pub(super) fn end(&mut self) {
         self.inherited = self.fresh_until();
-        self.lease().inspect(|lease| lease.set_deadline(Moment::PAST));
+        self.lease().inspect(|lease| lease.deadline.store(Moment::PAST.0, Ordering::Release));
         self.place = Place::Outside;
     }
 

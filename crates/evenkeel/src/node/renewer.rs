@@ -37,9 +37,9 @@ pub(super) async fn run(shared: Arc<Shared>) {
 /// Renews the member, or joins as a new one.
 pub(super) async fn renew(shared: &Shared) -> Result<()> {
     let (env, store) = (&shared.env, &shared.own_store);
-    shared.check_running()?;
     let attempt = {
         let mut state = shared.state.lock();
+        state.core.halted.clone().map_or(Ok(()), Err)?;
         state.core.check_writable()?;
         let (report, _) = state.report(shared);
         state.core.membership.begin(report, env.now(), || env.new_id())

@@ -36,7 +36,7 @@ pub struct Figures {
     pub case: Case,
     pub counts: Counts,
     /// The requests of the first server, which never writes.
-    pub follower_requests: u64,
+    pub bystander_requests: u64,
     pub worst_lag: f64,
     median_lag: f64,
     /// More than the storm's duration, if the writer could not keep up.
@@ -92,12 +92,12 @@ impl Trial {
     async fn measure(&self, ledger: &Ledger) -> Result<Figures> {
         let meters = &self.servers.meters;
         let read_meters = || (meters.iter().map(Meter::counts).sum::<Counts>(), meters[0].counts());
-        let (all_before, follower_before) = read_meters();
+        let (all_before, bystander_before) = read_meters();
         let start = Instant::now();
         self.write(ledger).await?;
         let seconds = start.elapsed().as_secs_f64();
         sleep(AFTERMATH).await;
-        let (all, follower) = read_meters();
+        let (all, bystander) = read_meters();
         let (reads, stale_reads) = (ledger.reads.load(Relaxed), ledger.stale_reads.load(Relaxed));
 
         let stored = self.servers.stored().await?;
@@ -114,7 +114,7 @@ impl Trial {
             contender: self.contender,
             case: self.case,
             counts: all - all_before,
-            follower_requests: (follower - follower_before).requests,
+            bystander_requests: (bystander - bystander_before).requests,
             worst_lag: lags.iter().copied().fold(0.0, f64::max),
             median_lag: median(lags),
             seconds,
@@ -198,7 +198,7 @@ impl Figures {
         "messages",
         "full reloads",
         "requests",
-        "a follower's",
+        "a bystander's",
         "values fetched",
         "median lag ms",
         "worst lag ms",
@@ -213,7 +213,7 @@ impl Figures {
             self.counts.messages as f64,
             self.counts.reloads as f64,
             self.counts.requests as f64,
-            self.follower_requests as f64,
+            self.bystander_requests as f64,
             self.counts.values as f64,
             self.median_lag.round(),
             self.worst_lag.round(),

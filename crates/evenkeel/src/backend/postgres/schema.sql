@@ -182,8 +182,8 @@ END $$;
 
 -- A pull. The function is STABLE, so all its statements share the caller's snapshot. Rows, by tag:
 --   state: format, whether this is a standby, highest inbox id, whether a member has expired
---   head: revision, commit, floor, roll call     known: revision, commit
---   put: revision, commit, created revision, created commit; no value unless mirrored     any other: a mark's revision
+--   head: revision, commit, floor, report request     known: revision, commit
+--   put: revision, commit, created revision, created commit; no value unless mirrored     any other: a tombstone's revision
 CREATE FUNCTION evenkeel_pull(ns bigint, since bigint, revisions bigint[], commit_ids bigint[], mirror bytea[])
 RETURNS TABLE (tag text, k bytea, v bytea, a bigint, b bigint, c bigint, d bigint) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$

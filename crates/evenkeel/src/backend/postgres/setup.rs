@@ -37,7 +37,7 @@ impl Catalog for Client {
         if !has_tables(self).await? {
             return Ok(None);
         }
-        self.query_typed_one("SELECT max(format) FROM evenkeel_format", &[]).await.map_err(error)?.optional_number(0)
+        self.query_typed_one("SELECT max(format) FROM evenkeel_format", &[]).await.map_err(error)?.number(0).map(Some)
     }
 
     async fn create_tables(&self) -> Result<()> {

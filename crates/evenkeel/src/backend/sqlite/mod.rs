@@ -43,7 +43,6 @@ impl Sqlite {
     async fn transaction<T: Send + 'static>(
         &self,
         behavior: TransactionBehavior,
-        timeout: Duration,
         work: impl FnOnce(&Queries) -> Done<T> + Send + 'static,
     ) -> Result<T> {
         let namespace = self.namespace;
@@ -53,12 +52,12 @@ impl Sqlite {
             transaction.commit()?;
             Ok(output)
         };
-        self.pool.run(timeout, |open| blocking(&self.pool, open, in_transaction)).await
+        self.pool.run(Duration::MAX, |open| blocking(&self.pool, open, in_transaction)).await
     }
 
     async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Queries) -> Done<T> + Send + 'static) -> Result<T> {
         // Nothing can block a reader, and there is no connection to go half-open.
-        self.transaction(TransactionBehavior::Deferred, Duration::MAX, work).await
+        self.transaction(TransactionBehavior::Deferred, work).await
     }
 
     async fn write<T: Send + 'static>(&self, work: impl FnOnce(&Queries) -> Done<T> + Send + 'static) -> Result<T> {
@@ -66,7 +65,7 @@ impl Sqlite {
             busy("earlier writes are still waiting for the file; a process frozen inside a write blocks all writers")
         })?;
         // The wait for the file's lock has its own limit.
-        self.transaction(TransactionBehavior::Immediate, Duration::MAX, work).await
+        self.transaction(TransactionBehavior::Immediate, work).await
     }
 }
 
@@ -122,7 +121,8 @@ impl History for Sqlite {
 impl Membership for Sqlite {
     async fn join(&self, record: &MemberRecord) -> Result<()> {
         let (MemberRecord { id, sequence, report, .. }, lease) = (record.clone(), milliseconds(record.lease));
-        let sql = "INSERT INTO evenkeel_members VALUES (?1, ?2, ?3, ?4, FALSE, ?5)";
+        let sql =
+            "INSERT INTO evenkeel_members (id, namespace_id, sequence, expires_ms, report) VALUES (?1, ?2, ?3, ?4, ?5)";
         self.write(move |it| it.execute(sql, (id, it.namespace, sequence, it.now()? + lease, report)).map(drop)).await
     }
 
@@ -131,9 +131,10 @@ impl Membership for Sqlite {
         let find = "SELECT is_evicted FROM evenkeel_members WHERE id = ?1 AND sequence < ?2 AND expires_ms > ?3";
         let extend = "UPDATE evenkeel_members SET sequence = ?2, expires_ms = ?3, report = ?4 WHERE id = ?1";
         self.write(move |queries| {
-            let renewal = sql::renewal(queries.number(find, [id, sequence, queries.now()?])?);
+            let now = queries.now()?;
+            let renewal = sql::renewal(queries.number(find, [id, sequence, now])?);
             if renewal == Renewal::Renewed {
-                queries.execute(extend, (id, sequence, queries.now()? + lease, report))?;
+                queries.execute(extend, (id, sequence, now + lease, report))?;
             }
             Ok(renewal)
         })

@@ -58,5 +58,5 @@ fn format(connection: &Connection) -> Done<Option<i64>> {
     if !connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'evenkeel_format'")?.exists([])? {
         return Ok(None);
     }
-    Ok(connection.query_row("SELECT max(format) FROM evenkeel_format", [], |row| row.get(0))?)
+    Ok(connection.query_row("SELECT max(format) FROM evenkeel_format", [], |row| row.get(0).map(Some))?)
 }
