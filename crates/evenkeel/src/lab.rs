@@ -7,10 +7,10 @@ pub use crate::backend::{
     Backend, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Memory, Outcome, Pruned, Pull,
     Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
-use crate::model::Detail;
+use crate::model::{ChangeKind, Detail, Error, ErrorKind};
 use crate::runtime::Env;
 pub use crate::runtime::Host;
-use crate::{Error, ErrorKind, Store};
+use crate::store::Store;
 
 /// A memory backend whose clock and ids come from `host`.
 pub fn memory(host: Arc<dyn Host>) -> Memory {
@@ -44,6 +44,6 @@ pub fn cut() -> Error {
 }
 
 /// The kind, the key and the value of each of a write's operations.
-pub fn operations(write: &Write) -> impl Iterator<Item = (crate::ChangeKind, &str, &[u8])> {
+pub fn operations(write: &Write) -> impl Iterator<Item = (ChangeKind, &str, &[u8])> {
     write.ops.iter().map(|op| (op.kind, op.key.as_str(), &op.value[..]))
 }

@@ -7,7 +7,7 @@ use super::reply::Reply;
 use super::wire::{Compare, Key, Pair, Step};
 use crate::backend::faults::{check_format, damaged, namespace_gone, stored_text};
 use crate::backend::{FORMAT, Head};
-use crate::model::{Change, ChangeKind, Entry, Id, KeyRange, Op, Result, Revision, Version};
+use crate::model::{Change, ChangeKind, Entry, Error, Id, KeyRange, Op, Result, Revision, Version};
 
 /// The keys of one namespace.
 pub(super) struct Layout {
@@ -150,7 +150,7 @@ pub(super) fn row_number(pair: &Pair) -> Result<i64> {
     Ok(unpack::<1>(&pair.key[pair.key.len().saturating_sub(DIGITS)..])?.0[0])
 }
 
-pub(super) fn half_entry() -> crate::Error {
+pub(super) fn half_entry() -> Error {
     damaged("half of an entry")
 }
 
