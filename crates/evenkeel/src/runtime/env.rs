@@ -144,26 +144,7 @@ pub(crate) async fn until<T>(changed: &Notify, mut ready: impl FnMut() -> Option
 }
 
 #[cfg(target_os = "linux")]
-mod clock {
-    use rustix::time::{ClockId, clock_gettime};
-
-    use super::Moment;
-
-    pub(super) fn precise() -> Moment {
-        read(ClockId::Monotonic)
-    }
-
-    #[inline]
-    pub(super) fn coarse() -> Moment {
-        read(ClockId::MonotonicCoarse)
-    }
-
-    #[inline]
-    fn read(clock: ClockId) -> Moment {
-        let time = clock_gettime(clock);
-        Moment(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
-    }
-}
+mod clock;
 
 #[cfg(not(target_os = "linux"))]
 #[expect(clippy::disallowed_methods, reason = "this is the one place that reaches the real machine")]
