@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use evenkeel::lab::{self, MemberRecord, Pull, Renewal, Signal};
-use evenkeel::{Commit, Error, ErrorKind, Store};
+use evenkeel::{Commit, Error, ErrorKind, Node, Store};
 use evenkeel_lab::database::PASSWORD;
 use evenkeel_lab::wait::PATIENCE;
-use evenkeel_lab::{Database, Kind, eventually};
+use evenkeel_lab::{Database, Kind, Proxy, eventually};
 use futures_util::StreamExt;
 use futures_util::future::try_join_all;
 use tokio::time::{Instant, timeout};
@@ -110,6 +110,51 @@ async fn a_full_quota_says_so_and_reads_go_on() -> Result<()> {
     let fill = async || store.commit(Commit::new().put("a", vec![0; 100_000])).await.err();
     assert_fails::<()>(Err(eventually("the quota to fill", fill).await?), ErrorKind::Incompatible, "quota");
     assert_eq!(store.list("", None, 10).await?.entries.len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_full_quota_ends_no_lease_but_an_evicted_members() -> Result<()> {
+    let database = Database::builder(Kind::Etcd).server_argument("--quota-backend-bytes=500000").start().await?;
+    let store = Store::open(&database.url()).await?;
+    let (backend, lease) = (lab::backend(&store), Duration::from_secs(4));
+    for id in [1, 2] {
+        backend.join(&member(id, 0, lease)).await?;
+    }
+    backend.evict(1).await?;
+    fill_quota(&store).await?;
+    // The member that is not evicted joined later, and must be seen to outlast the other by a whole lease.
+    let mut ended = None;
+    let outlasts = async || {
+        for id in [1, 2] {
+            assert_fails(backend.renew(&member(id, 1, lease)).await, ErrorKind::Incompatible, "quota");
+        }
+        let members = backend.members().await?;
+        assert!(members[1].remaining.is_some());
+        anyhow::Ok(members[0].remaining.is_none() && ended.get_or_insert_with(Instant::now).elapsed() > lease)
+    };
+    eventually("the evicted member's lease to end", outlasts).await
+}
+
+async fn fill_quota(store: &Store) -> Result<()> {
+    let fill = async || store.commit(Commit::new().put("filler", vec![0; 100_000])).await.is_err();
+    eventually("the quota to fill", fill).await
+}
+
+/// etcd before 3.4.31 and 3.5.13 does this by itself, when a leader that was stuck has been replaced.
+#[tokio::test]
+async fn a_lease_that_etcd_revokes_early_still_holds_up_a_settle() -> Result<()> {
+    let database = Database::private(Kind::Etcd).await?;
+    let store = Store::open(&database.url()).await?;
+    let proxy = Proxy::start(database.address()).await?;
+    let cut_off = Store::open(&database.url_via(&[proxy.address()])).await?;
+    let node = Node::builder(cut_off).lease(Duration::from_secs(6)).start().await?;
+    proxy.refuse();
+    for lease in database.etcdctl(&["lease", "list"]).await?.lines().skip(1) {
+        database.etcdctl(&["lease", "revoke", lease]).await?;
+    }
+    store.settle(store.commit(Commit::new().put("a", "1")).await?).await?;
+    assert_fails(node.snapshot(), ErrorKind::Stale, "stale");
     Ok(())
 }
 

@@ -102,6 +102,9 @@ pub(crate) enum Detail {
     Busy,
     /// The store took the request and said nothing in time.
     Overdue,
+    /// A renewal extended the member's lease, but the store did not take its report.
+    #[cfg_attr(not(feature = "etcd"), allow(dead_code, reason = "only etcd keeps the two apart"))]
+    LeaseKept,
     /// The commit's condition at this index failed.
     Refused(usize),
     Blocked(Vec<Blocker>),

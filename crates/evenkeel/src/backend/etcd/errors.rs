@@ -6,6 +6,9 @@ use crate::backend::faults::{busy, describe, lost};
 use crate::backend::tls::refused_handshake;
 use crate::model::Error;
 
+const FULL: &str = "etcd's storage quota is full, so nothing can be committed or reported and no node can join; compact \
+    and defragment it or raise --quota-backend-bytes, and then run `etcdctl alarm disarm`";
+
 pub(super) fn error(status: Status) -> Error {
     if let Some(cause) = std::error::Error::source(&status) {
         return transport(cause);
@@ -19,10 +22,7 @@ pub(super) fn error(status: Status) -> Error {
     } else if says("message length too large") || says("trying to send message larger than max") {
         Error::too_large("etcd's reply is too large; ask for less at once")
     } else if says("database space exceeded") {
-        Error::incompatible(
-            "etcd's storage quota is full; compact and defragment it or raise --quota-backend-bytes, and then run \
-             `etcdctl alarm disarm`",
-        )
+        Error::incompatible(FULL)
     } else if says("authentication failed") {
         Error::incompatible("etcd refused the user or the password; check both")
     } else if says("user name is empty") {
@@ -43,6 +43,10 @@ pub(super) fn error(status: Status) -> Error {
 pub(super) fn transport(cause: &(dyn std::error::Error + 'static)) -> Error {
     let words = describe(cause);
     refused_handshake(&words).unwrap_or_else(|| lost(words))
+}
+
+pub(super) fn is_full(error: &Error) -> bool {
+    error.to_string() == FULL
 }
 
 /// Whether logging in again may help: the token expired, or accounts have changed since the last login.

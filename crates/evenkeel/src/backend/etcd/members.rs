@@ -11,6 +11,9 @@ use crate::backend::{MemberRecord, MemberRow, REQUEST_TIMEOUT, Renewal, millisec
 use crate::model::{Id, Result};
 
 const REMOVALS_PER_REQUEST: usize = 256;
+const KEEP_ALIVE: &str = "/etcdserverpb.Lease/LeaseKeepAlive";
+/// A renewal that seems to lie further in the future than this shows that its member's clock is of no use.
+const CLOCK_SLACK_MS: i64 = 1000;
 
 pub(super) async fn join(layout: &Layout, session: &Session, record: &MemberRecord) -> Result<()> {
     let steps = vec![put_record(layout, record), put_on_new_lease(layout, session, record).await?];
@@ -38,7 +41,7 @@ pub(super) async fn renew(layout: &Layout, session: &Session, record: &MemberRec
         });
     }
     // etcd does not revive a lease that has run out, even while its key is still there.
-    let kept: Lease = session.ask("/etcdserverpb.Lease/LeaseKeepAlive", KeepAlive { lease: alive.lease }).await?;
+    let kept: Lease = session.ask(KEEP_ALIVE, KeepAlive { lease: alive.lease }).await?;
     if kept.seconds <= 0 {
         return Ok(Renewal::Lost);
     }
@@ -51,6 +54,15 @@ pub(super) async fn renew(layout: &Layout, session: &Session, record: &MemberRec
     Ok(Renewal::Renewed)
 }
 
+/// Extends a member's lease and writes nothing, which etcd allows when it is full. Returns whether that worked.
+pub(super) async fn keep_alive(layout: &Layout, session: &Session, record: &MemberRecord) -> Result<bool> {
+    let reads = [Table::ALIVE, Table::EVICTED].map(|table| Step::get(layout.row(table, record.id)));
+    let mut reply = session.txn(REQUEST_TIMEOUT, Txn::of(reads.into())).await?;
+    let (Some(alive), None) = (reply.found()?.pairs.pop(), reply.value()?) else { return Ok(false) };
+    let kept: Lease = session.ask(KEEP_ALIVE, KeepAlive { lease: alive.lease }).await?;
+    Ok(kept.seconds >= seconds(record.lease))
+}
+
 pub(super) async fn list(layout: &Layout, session: &Session) -> Result<Vec<MemberRow>> {
     let reads = [Table::ALIVE, Table::EVICTED, Table::MEMBERS].map(|table| Read::all(layout.rows(table)).into());
     let mut reply = session.txn(REQUEST_TIMEOUT, Txn::of(reads.into())).await?;
@@ -58,9 +70,12 @@ pub(super) async fn list(layout: &Layout, session: &Session) -> Result<Vec<Membe
     let (alive, evicted, now) = (ids(reply.found()?)?, ids(reply.found()?)?, wall_clock());
     let member = |pair: &Pair| {
         let (id, ([sequence, renewed_at, lease], report)) = (row_number(pair)?, unpack(&pair.value)?);
-        // Only etcd says whether a lease has ended. The clocks give an estimate of what is left, for display.
-        let left = renewed_at.saturating_add(lease).saturating_sub(now).min(lease).max(1);
-        let remaining = alive.contains(&id).then(|| Duration::from_millis(left.cast_unsigned()));
+        // The clocks never end a lease that etcd still holds. But etcd before 3.4.31 and 3.5.13 can revoke one early
+        // after a change of leader, while its member goes on serving, so they do get to prolong one.
+        let age = now.saturating_sub(renewed_at);
+        let is_live = alive.contains(&id) || (-CLOCK_SLACK_MS..lease).contains(&age);
+        let remaining =
+            is_live.then(|| Duration::from_millis(lease.saturating_sub(age).min(lease).max(1).cast_unsigned()));
         let report = stored_text(report)?.to_owned();
         Ok(MemberRow { id, sequence, remaining, is_evicted: evicted.contains(&id), report })
     };

@@ -21,7 +21,7 @@ use self::wire::{Compare, Step, Txn};
 use super::faults::busy;
 use super::pool::Pool;
 use super::*;
-use crate::model::Version;
+use crate::model::{Detail, Version};
 
 pub(super) struct Etcd {
     pool: Pool<Cluster>,
@@ -99,7 +99,16 @@ impl Membership for Etcd {
     }
 
     async fn renew(&self, record: &MemberRecord) -> Result<Renewal> {
-        self.run(|session| async move { members::renew(&self.layout, &session, record).await }).await
+        let renew = |session: Arc<Session>| async move {
+            match members::renew(&self.layout, &session, record).await {
+                Err(full) if errors::is_full(&full) && members::keep_alive(&self.layout, &session, record).await? => {
+                    // The connection is sound, and the pool would close it for an error.
+                    Ok(Err(full.with_detail(Detail::LeaseKept)))
+                }
+                renewal => renewal.map(Ok),
+            }
+        };
+        self.run(renew).await?
     }
 
     async fn members(&self) -> Result<Vec<MemberRow>> {
