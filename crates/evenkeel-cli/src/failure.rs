@@ -10,6 +10,9 @@ use serde::Serialize;
 use crate::output::Escaped;
 
 const WRONG_USAGE: u8 = 2;
+/// How the library ends a quotation that it has shortened, and more characters than such a one can have.
+const CUT_SHORT: &str = "\"…";
+const LONGEST_QUOTE: usize = 1024;
 
 /// What a command that failed prints on standard error under `--json`.
 #[derive(Serialize)]
@@ -68,15 +71,34 @@ fn complain(message: &str) {
 /// A message about a misplaced argument repeats it, and that argument may be the store's URL.
 fn without_secrets(mut message: String) -> String {
     for argument in std::env::args_os() {
-        let argument = argument.to_string_lossy();
-        let credentials = argument.find(':').zip(argument.rfind('@')).and_then(|(from, to)| argument.get(from..=to));
-        let option = argument.find("password=").map(|from| &argument[from..]);
-        for (secret, mask) in [(credentials, ":…@"), (option, "password=…")] {
-            if let Some(secret) = secret {
-                let as_quoted = format!("{secret:?}");
-                message = message.replace(secret, mask).replace(&as_quoted[1..as_quoted.len() - 1], mask);
+        for (secret, mask) in secrets(&argument.to_string_lossy()) {
+            let as_quoted = format!("{secret:?}");
+            let as_quoted = &as_quoted[1..as_quoted.len() - 1];
+            message = message.replace(secret, mask).replace(as_quoted, mask);
+            // The library cuts a long text short, perhaps inside the secret.
+            if message.contains(CUT_SHORT) {
+                for (end, _) in as_quoted.char_indices().skip(1).take(LONGEST_QUOTE) {
+                    message = message.replace(&format!("{}{CUT_SHORT}", &as_quoted[..end]), &format!("{mask}\""));
+                }
             }
         }
     }
     message
+}
+
+/// The parts of an argument that could hold a password, each with what to show in its place.
+fn secrets(argument: &str) -> Vec<(&str, &'static str)> {
+    let lower = argument.to_ascii_lowercase();
+    let names = ["password", "passwd", "pwd"].into_iter().flat_map(|name| lower.match_indices(name));
+    let is_set =
+        |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c.is_whitespace()).starts_with('=');
+    let option = names.filter(|(at, name)| is_set(&lower[at + name.len()..])).map(|(at, _)| at).min();
+    let account = argument.find(':').zip(argument.rfind('@')).filter(|(from, to)| from < to);
+    match (account, option) {
+        (Some((from, to)), Some(at)) if at < to => vec![(&argument[from.min(at)..], "…")],
+        _ => {
+            let account = account.map(|(from, to)| (&argument[from..=to], ":…@"));
+            account.into_iter().chain(option.map(|at| (&argument[at..], "password=…"))).collect()
+        }
+    }
 }

@@ -170,6 +170,12 @@ impl Database {
         Ok(self.sqlite_path())
     }
 
+    /// The Unix socket of a server that was built with one. On PostgreSQL, its directory.
+    pub fn socket(&self) -> Result<PathBuf> {
+        ensure!(self.options.has_socket, "this database has no socket: ask its builder for one");
+        Ok(if self.kind() == Kind::Postgres { self.home().to_owned() } else { self.home().join("data/socket") })
+    }
+
     /// The certificates of a server that was built with TLS.
     pub fn certificates(&self) -> Result<&Certificates> {
         self.certificates.as_ref().context("this database has no TLS: ask its builder for it")
@@ -274,6 +280,10 @@ impl Database {
         for (daemon, &address) in self.daemons.iter().zip(&self.addresses) {
             match self.kind() {
                 Kind::Etcd => daemon.wait_until(|| etcd::check_health(self, address)).await?,
+                // A Galera node takes connections before it takes queries.
+                Kind::Mysql => {
+                    daemon.wait_until(|| async { self.maintenance().await?.execute("SELECT 1 FROM db").await }).await?;
+                }
                 _ => daemon.wait_until(|| self.maintenance()).await?,
             }
         }

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
@@ -35,6 +36,15 @@ impl Certificates {
             fs::write(certificate_file, params.signed_by(&key, &issuer)?.pem())?;
             fs::write(key_file, key.serialize_pem())?;
         }
+        Ok(files)
+    }
+
+    /// Makes the files with a shell script, which finds `openssl` on its path. It runs among generated files, and
+    /// replaces those that it cares about: `ca.pem`, `server.pem`, `server.key`, `client.pem` and `client.key`.
+    pub fn scripted(script: &str) -> Result<Self> {
+        let files = Self::generate()?;
+        let ran = Command::new("sh").args(["-ec", script]).current_dir(files.directory.path()).output()?;
+        ensure!(ran.status.success(), "is Debian's openssl installed? {}", String::from_utf8_lossy(&ran.stderr));
         Ok(files)
     }
 

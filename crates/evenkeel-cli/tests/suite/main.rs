@@ -6,6 +6,7 @@ mod changes;
 mod chaos;
 mod cluster;
 mod commands;
+mod environment;
 mod follower;
 mod http;
 mod overload;

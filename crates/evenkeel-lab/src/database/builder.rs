@@ -14,6 +14,8 @@ pub struct Builder {
     pub(super) kind: Kind,
     pub(super) durable: bool,
     pub(super) tls: Tls,
+    make_certificates: fn() -> Result<Certificates>,
+    pub(super) has_socket: bool,
     pub(super) auth: bool,
     pub(super) members: usize,
     pub(super) arguments: Vec<String>,
@@ -28,7 +30,16 @@ pub(super) enum Tls {
 
 impl Builder {
     pub(super) fn new(kind: Kind) -> Self {
-        Self { kind, durable: false, tls: Tls::Off, auth: false, members: 1, arguments: Vec::new() }
+        Self {
+            kind,
+            durable: false,
+            tls: Tls::Off,
+            make_certificates: Certificates::generate,
+            has_socket: false,
+            auth: false,
+            members: 1,
+            arguments: Vec::new(),
+        }
     }
 
     /// Syncs each commit to disk, with caches of the usual size, as in production. For benchmarks and chaos runs.
@@ -44,6 +55,16 @@ impl Builder {
     /// Demands TLS with a client certificate.
     pub fn client_certificates(self) -> Self {
         Self { tls: Tls::Mutual, ..self }
+    }
+
+    /// Makes the certificates in another way than [`Certificates::generate`].
+    pub fn certificates(self, make: fn() -> Result<Certificates>) -> Self {
+        Self { make_certificates: make, ..self.tls() }
+    }
+
+    /// Listens on a Unix socket too. See [`Database::socket`].
+    pub fn socket(self) -> Self {
+        Self { has_socket: true, ..self }
     }
 
     /// Makes etcd demand a password, as the SQL servers always do. The user may touch only `/evenkeel/`.
@@ -76,7 +97,7 @@ impl Builder {
             name: format!("lab_{:012x}", fastrand::u64(..1 << 48)),
             addresses: shared.into_iter().collect(),
             daemons: Vec::new(),
-            certificates: (self.tls != Tls::Off).then(Certificates::generate).transpose()?,
+            certificates: (self.tls != Tls::Off).then(self.make_certificates).transpose()?,
             directory: files::home(kind)?,
             options: self,
         };

@@ -36,12 +36,14 @@ pub(super) fn daemon(database: &Database) -> Result<Daemon> {
         Tls::Server => "hostssl all all 127.0.0.1/32 scram-sha-256",
         Tls::Mutual => "hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca",
     };
-    let access = format!("host all,replication {ADMIN} 127.0.0.1/32 scram-sha-256\n{clients}\n");
+    let access =
+        format!("host all,replication {ADMIN} 127.0.0.1/32 scram-sha-256\n{clients}\nlocal all all scram-sha-256\n");
     files::write(home.join("data/pg_hba.conf"), access)?;
 
     let mut command = tool(database, "postgres")?;
     command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.address().port().to_string()]);
-    command.args(["--unix_socket_directories=", "--max_connections=500"]);
+    let sockets = if options.has_socket { home } else { Path::new("") };
+    command.arg(format!("--unix_socket_directories={}", sockets.display())).arg("--max_connections=500");
     if !options.durable {
         command.args(["--fsync=off", "--full_page_writes=off", "--shared_buffers=32MB", "--jit=off"]);
     }

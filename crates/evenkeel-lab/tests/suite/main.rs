@@ -1,8 +1,10 @@
 //! The lab's one integration-test binary.
 
 mod caches;
+mod certificates;
 mod checkers;
 mod conformance;
+mod connections;
 mod etcd;
 mod faulty;
 mod feed;
@@ -21,3 +23,4 @@ mod spans;
 mod sqlite;
 mod steps;
 mod support;
+mod urls;

@@ -57,7 +57,8 @@ on_stores! { network:
         let path = if kind == Kind::Etcd { "" } else { "/app" };
         for (rest, words) in [
             (format!("app:{PASSWORD}@{host}{path}"), "://"),
-            (format!("//app:{PASSWORD}@{path}"), "host is missing"),
+            // To PostgreSQL's clients, no host at all means the local socket.
+            (format!("//app:{PASSWORD}@{}{path}", if kind == Kind::Postgres { "," } else { "" }), "host is missing"),
             (format!("//app:{PASSWORD}"), "port"),
             (format!("//app:{PASSWORD}@127.0.0.1:65536{path}"), "port"),
             (format!("//app:{PASSWORD}@[::1{path}"), "IPv6"),

@@ -1,26 +1,29 @@
-//! The URL of a network store: `//user:password@host:port,host:port/database?option=value`.
+//! Where a network store is, and who connects to it.
 //!
 //! No message here repeats a part of the URL that a misplaced character could have taken from a password.
 
-use std::collections::BTreeMap;
+#[cfg_attr(not(all(feature = "postgres", feature = "mysql")), allow(dead_code, reason = "each store needs a part"))]
+mod options;
+#[cfg_attr(not(all(feature = "postgres", feature = "mysql")), allow(dead_code, reason = "each store needs a part"))]
+mod url;
+
 use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-
-use crate::model::{Error, ErrorKind, Result, quoted};
+pub(super) use self::options::{Options, Vocabulary};
+pub(super) use self::url::Syntax;
+use crate::model::{Error, ErrorKind, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-const COMMON_OPTIONS: [&str; 5] = ["user", "password", "password_file", "password_env", "connect_timeout"];
 
 pub(super) struct Address {
     pub(super) user: Option<String>,
     pub(super) database: Option<String>,
     pub(super) hosts: Vec<Endpoint>,
     password: Option<Password>,
-    options: BTreeMap<String, String>,
     pub(super) connect_timeout: Duration,
     /// The host that worked last, which is tried first.
     preferred: AtomicUsize,
@@ -28,8 +31,11 @@ pub(super) struct Address {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Endpoint {
+    /// A name, an IP address, or the path of a Unix socket.
     pub(super) host: String,
     pub(super) port: u16,
+    /// Where to connect, if the name is only for checking the certificate.
+    pub(super) ip: Option<IpAddr>,
 }
 
 enum Password {
@@ -39,52 +45,32 @@ enum Password {
 }
 
 impl Address {
-    /// Parses what follows the scheme's colon. An option that is neither common nor in `allowed` is refused.
-    pub(super) fn parse(rest: &str, default_port: u16, allowed: &[&str]) -> Result<Self> {
-        let rest = rest.strip_prefix("//").ok_or_else(|| malformed("its scheme is not followed by ://"))?;
-        let (authority, tail) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        if tail.contains('@') || rest.contains('#') {
-            return Err(malformed("it has a stray @, /, ? or #; percent-encode these, as %40, %2F, %3F and %23"));
-        }
-        let (account, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let (user, password) = account.split_once(':').map_or((account, None), |(user, word)| (user, Some(word)));
-        let (path, query) = tail.split_once('?').unwrap_or((tail, ""));
-        if path.contains(['&', '=']) || hosts.contains(['&', '=']) {
-            return Err(malformed("it has an option before its ?; put a ? before the first option"));
-        }
-        let mut options = parse_options(query, allowed)?;
-
+    pub(super) fn new(options: &Options, default_port: u16) -> Result<Self> {
         let mut passwords = [
-            password.map(decode).transpose()?.map(Password::Given),
-            options.remove("password").map(Password::Given),
-            options.remove("password_file").map(|path| Password::File(path.into())),
-            options.remove("password_env").map(Password::Variable),
+            options.get("password").map(|password| Password::Given(password.into())),
+            options.get("password_file").map(|path| Password::File(path.into())),
+            options.get("password_env").map(|name| Password::Variable(name.into())),
         ]
         .into_iter()
         .flatten();
         let password = passwords.next();
         if passwords.next().is_some() {
-            return Err(malformed("it gives the password in two ways; keep one"));
+            return Err(two_passwords());
         }
-        let connect_timeout = match options.remove("connect_timeout").map(|seconds| seconds.parse()) {
-            None => CONNECT_TIMEOUT,
+        let connect_timeout = match options.get("connect_timeout").map(str::parse) {
+            // Other clients write 0 for their default.
+            None | Some(Ok(0)) => CONNECT_TIMEOUT,
             Some(Ok(seconds @ 1..=3600)) => Duration::from_secs(seconds),
-            Some(_) => return Err(malformed("connect_timeout is not a whole number of seconds from 1 to 3600")),
+            Some(_) => return Err(malformed("connect_timeout is not a whole number of seconds up to 3600")),
         };
-        let present = |text: String| Some(text).filter(|text| !text.is_empty());
         Ok(Self {
-            user: present(decode(user)?).or(options.remove("user")),
-            database: present(decode(path.strip_prefix('/').unwrap_or(path))?),
-            hosts: hosts.split(',').map(|host| Endpoint::parse(host, default_port)).collect::<Result<_>>()?,
+            user: options.get("user").map(str::to_owned),
+            database: options.get("dbname").map(str::to_owned),
+            hosts: Endpoint::list(options, default_port)?,
             password,
-            options,
             connect_timeout,
             preferred: AtomicUsize::new(0),
         })
-    }
-
-    pub(super) fn option(&self, name: &str) -> Option<&str> {
-        self.options.get(name).map(String::as_str)
     }
 
     #[cfg(feature = "etcd")]
@@ -134,56 +120,48 @@ impl Address {
 }
 
 impl Endpoint {
-    fn parse(text: &str, default_port: u16) -> Result<Self> {
-        let (host, port) = match text.strip_prefix('[') {
-            Some(bracketed) => bracketed.split_once(']').ok_or_else(|| malformed("an IPv6 address lacks its ]"))?,
-            None => text.split_at(text.find(':').unwrap_or(text.len())),
-        };
-        let port = match port.strip_prefix(':').map(str::parse) {
-            None if port.is_empty() => default_port,
-            Some(Ok(port @ 1..)) => port,
-            _ => return Err(malformed("a port is not a number from 1 to 65535")),
-        };
-        let host = decode(host)?;
-        if host.is_empty() || host.contains(|c: char| c.is_control() || c.is_whitespace()) {
-            return Err(malformed("a host is missing, or has a space in it"));
+    pub(super) fn is_socket(&self) -> bool {
+        self.host.starts_with('/')
+    }
+
+    /// From lists with commas, as libpq has them. One port serves for all hosts.
+    fn list(options: &Options, default_port: u16) -> Result<Vec<Self>> {
+        let list = |text: Option<&str>| text.unwrap_or_default().split(',').map(str::to_owned).collect::<Vec<_>>();
+        let hosts = list(options.get("host").or(options.get("hostaddr")));
+        let (ports, ips) = (list(options.get("port")), options.get("hostaddr").map(|ips| list(Some(ips))));
+        if ![1, hosts.len()].contains(&ports.len()) || ips.as_ref().is_some_and(|ips| ips.len() != hosts.len()) {
+            return Err(malformed("it does not give one port, or one hostaddr, for each host"));
         }
-        Ok(Self { host, port })
+        let endpoint = |(index, text): (usize, &String)| {
+            let is_bare = text.starts_with('/') || text.parse::<IpAddr>().is_ok() || text.contains('%');
+            let (host, own_port) = if is_bare { (&text[..], "") } else { url::split_port(text)? };
+            let port = match if own_port.is_empty() { &ports[index % ports.len()] } else { own_port } {
+                "" => default_port,
+                port => port.parse().ok().filter(|port| *port > 0).ok_or_else(url::bad_port)?,
+            };
+            let has_space = !host.starts_with('/') && host.contains(char::is_whitespace);
+            if host.is_empty() || has_space || host.contains(char::is_control) {
+                return Err(malformed("a host is missing, or has a space in it"));
+            }
+            let ip = ips.as_ref().map(|ips| ips[index].parse()).transpose();
+            Ok(Self { host: host.to_owned(), port, ip: ip.map_err(|_| malformed("hostaddr is not an IP address"))? })
+        };
+        hosts.iter().enumerate().map(endpoint).collect()
     }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port } = self;
-        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+        match self {
+            Self { host, .. } if self.is_socket() => f.write_str(host),
+            Self { host, port, .. } if host.contains(':') => write!(f, "[{host}]:{port}"),
+            Self { host, port, .. } => write!(f, "{host}:{port}"),
+        }
     }
 }
 
-fn parse_options(query: &str, allowed: &[&str]) -> Result<BTreeMap<String, String>> {
-    let mut options = BTreeMap::new();
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-        let known = || COMMON_OPTIONS.iter().chain(allowed).copied();
-        if !known().any(|option| option == name) {
-            // An unescaped & in a password would make its tail look like an option.
-            let is_plain = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte));
-            let name =
-                if is_plain && !options.contains_key("password") { quoted(name) } else { "(not shown)".to_owned() };
-            let known = known().collect::<Vec<_>>().join(", ");
-            return Err(malformed(&format!("the option {name} is unknown; the options are {known}")));
-        }
-        if value.is_empty() || options.insert(name.to_owned(), decode(value)?).is_some() {
-            return Err(malformed(&format!("the option {name} needs exactly one value")));
-        }
-    }
-    Ok(options)
-}
-
-fn decode(text: &str) -> Result<String> {
-    match percent_decode_str(text).decode_utf8() {
-        Ok(text) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(malformed("a percent-encoded part is not text")),
-    }
+fn two_passwords() -> Error {
+    malformed("it gives the password in two ways; keep one")
 }
 
 pub(super) fn malformed(cause: &str) -> Error {
@@ -198,13 +176,17 @@ mod tests {
 
     use super::*;
 
+    fn parse(rest: &str) -> Result<Address> {
+        Address::new(&Options::from_url(rest, Syntax::Uri, &[])?, 7)
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn encoded_parts_come_back_whole(user in "\\PC+", password in "\\PC*", database in "\\PC+", port in 1u16..) {
             let [u, p, d] = [&user, &password, &database].map(|part| utf8_percent_encode(part, NON_ALPHANUMERIC));
-            let address = Address::parse(&format!("//{u}:{p}@a,[::1]:{port}/{d}"), 7, &[]).unwrap();
+            let address = parse(&format!("//{u}:{p}@a,[::1]:{port}/{d}")).unwrap();
             prop_assert_eq!(address.password("UNSET").unwrap(), Some(password));
             prop_assert_eq!((address.user, address.database), (Some(user), Some(database)));
             let hosts: Vec<_> = address.hosts.iter().map(Endpoint::to_string).collect();
@@ -216,7 +198,7 @@ mod tests {
             let mistyped = ["//db/app?password:SECRET", "//db?password%3DSECRET", "//db/app&password=SECRET"];
             let unescaped = [format!("//me:SECRET{noise}SECRET@db/app"), format!("//db/app?password=SECRET{noise}SECRET")];
             for url in mistyped.map(str::to_owned).into_iter().chain(unescaped) {
-                let shown = match Address::parse(&url, 7, &[]) {
+                let shown = match parse(&url) {
                     Ok(address) => format!("{:?} {:?} {:?}", address.hosts, address.user, address.database),
                     Err(error) => error.to_string(),
                 };
@@ -226,7 +208,7 @@ mod tests {
 
         #[test]
         fn any_text_is_an_address_or_invalid(text in "(//)?[a-z0-9/?@#&=:,%\\[\\] é]{0,24}") {
-            match Address::parse(&text, 7, &[]) {
+            match parse(&text) {
                 Ok(address) => prop_assert!(address.hosts.iter().all(|host| !host.host.is_empty() && host.port > 0)),
                 Err(error) => prop_assert_eq!(error.kind(), ErrorKind::Invalid),
             }

@@ -20,6 +20,12 @@ pub(super) fn namespace_gone() -> Error {
     )
 }
 
+/// The tables may be whole, as after loading a dump that was made without routines.
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub(super) fn routine_missing(cause: &str) -> Error {
+    Error::incompatible(format!("one of Evenkeel's routines is missing ({cause}); run `evenkeel init` to install it"))
+}
+
 pub(super) fn damaged(what: impl std::fmt::Display) -> Error {
     Error::incompatible(format!("the store holds something that Evenkeel did not write ({what}); restore a backup"))
 }

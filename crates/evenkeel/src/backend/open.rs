@@ -47,14 +47,25 @@ pub(crate) fn schema_sql(url: &str) -> Result<String> {
     }
 }
 
-/// The scheme, under the name of its cargo feature, and what follows the colon.
+/// The store, under the name of its cargo feature, and the text for it to parse. That is the whole URL, because the
+/// scheme tells which client the rest was written for.
 pub(crate) fn split(url: &str) -> Result<(&'static str, &str)> {
-    match url.split_once(':') {
-        Some(("memory", "")) => Ok(("memory", "")),
-        Some(("sqlite", rest)) => Ok(("sqlite", rest)),
-        Some(("postgres" | "postgresql", rest)) => Ok(("postgres", rest)),
-        Some(("mysql" | "mariadb", rest)) => Ok(("mysql", rest)),
-        Some(("etcd", rest)) => Ok(("etcd", rest)),
+    if url == "memory:" {
+        return Ok(("memory", ""));
+    }
+    let keyword = url.split_once('=').map_or("", |(keyword, _)| keyword.trim());
+    if !keyword.is_empty() && keyword.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') {
+        return Ok(("postgres", url));
+    }
+    let scheme = |url: &'_ str| url.split_once(':').map_or(String::new(), |(scheme, _)| scheme.to_owned());
+    let (is_jdbc, scheme) = url.strip_prefix("jdbc:").map_or((false, scheme(url)), |inner| (true, scheme(inner)));
+    // SQLAlchemy names its driver after a +. In MySQL's own URLs that place says to look the hosts up in DNS.
+    let product = scheme.split_once('+').filter(|(_, driver)| !is_jdbc && *driver != "srv").map_or(&*scheme, |it| it.0);
+    match (is_jdbc, product) {
+        (_, "sqlite") | (false, "file") => Ok(("sqlite", url)),
+        (_, "postgresql") | (false, "postgres" | "postgis" | "pgsql") => Ok(("postgres", url)),
+        (_, "mysql" | "mariadb") | (false, "mysql2" | "mysqlgis" | "mysql-connector") => Ok(("mysql", url)),
+        (false, "etcd") if scheme == product => Ok(("etcd", url)),
         // The text is not repeated, because any part of a malformed URL may be a password.
         _ => Err(Error::invalid(
             "the store's URL has no known scheme; use sqlite:PATH, postgres://…, mysql://…, etcd://… or memory:",

@@ -1,5 +1,8 @@
 //! Connections that are kept while they work, and the deadline on every request.
 
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub(super) mod stranded;
+
 use std::sync::Arc;
 use std::time::Duration;
 

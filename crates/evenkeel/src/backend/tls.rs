@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_cert_signed_by_trust_anchor;
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::client::danger::ServerCertVerifier;
+use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, InconsistentKeys, RootCertStore};
 
 use super::address::malformed;
 use crate::model::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum TlsMode {
     Off,
     /// Encrypt if the server can.
@@ -30,59 +29,61 @@ pub(super) struct Tls {
     /// With none, the system's authorities are trusted.
     pub(super) ca_file: Option<String>,
     pub(super) identity_files: Option<(String, String)>,
+    pub(super) needs_tls_1_3: bool,
 }
 
 impl Tls {
-    /// Naming a file is a demand for TLS: a CA is never ignored, and with no mode it verifies the name too.
-    pub(super) fn new(
-        mode: Option<TlsMode>,
-        default: TlsMode,
-        [ca, certificate, key]: [Option<&str>; 3],
-    ) -> Result<Self> {
+    pub(super) fn new(mode: TlsMode, [ca, certificate, key]: [Option<&str>; 3]) -> Result<Self> {
         let identity_files = match (certificate, key) {
+            _ if mode == TlsMode::Off => None,
             (Some(certificate), Some(key)) => Some((certificate.to_owned(), key.to_owned())),
             (None, None) => None,
             _ => return Err(malformed("a client certificate and its key must be given together")),
         };
-        let has_files = ca.is_some() || identity_files.is_some();
-        let mode = match mode {
-            None if has_files => TlsMode::VerifyName,
-            None => default,
-            Some(TlsMode::Off | TlsMode::Prefer) if has_files => {
-                return Err(malformed("it names certificates, but its mode does not demand TLS; remove one or other"));
+        let mode = match (mode, ca) {
+            (TlsMode::Prefer, Some("system")) => {
+                return Err(malformed("it names the system's authorities, but its mode does not demand TLS"));
             }
-            Some(TlsMode::Require) if ca.is_some() => TlsMode::VerifyCa,
-            Some(mode) => mode,
+            // Anyone can get a certificate from a public authority, so only the name on it proves anything.
+            (TlsMode::Require | TlsMode::VerifyCa, Some("system")) | (TlsMode::VerifyCa, None) => TlsMode::VerifyName,
+            (TlsMode::Require, Some(_)) => TlsMode::VerifyCa,
+            _ => mode,
         };
-        Ok(Self { mode, ca_file: ca.filter(|ca| *ca != "system").map(str::to_owned), identity_files })
+        let ca_file = ca.filter(|ca| *ca != "system" && mode >= TlsMode::VerifyCa).map(str::to_owned);
+        Ok(Self { mode, ca_file, identity_files, needs_tls_1_3: false })
     }
 
-    pub(super) fn client_config(&self) -> Result<ClientConfig> {
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
-        let provider = Arc::new(ring::default_provider());
-        let algorithms = provider.signature_verification_algorithms;
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+    /// With no verifier, the server's authority and name are checked by the web's rules.
+    pub(super) fn client_config(&self, verifier: Option<Arc<dyn ServerCertVerifier>>) -> Result<ClientConfig> {
+        let versions = if self.needs_tls_1_3 { &[&rustls::version::TLS13][..] } else { rustls::DEFAULT_VERSIONS };
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider()))
+            .with_protocol_versions(versions)
             .map_err(|cause| Error::incompatible(format!("TLS cannot be set up: {cause}")))?;
-        let builder = if self.mode == TlsMode::VerifyName {
-            builder.with_root_certificates(self.roots()?)
-        } else {
-            let roots = (self.mode == TlsMode::VerifyCa).then(|| self.roots()).transpose()?;
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyName { roots, algorithms }))
+        let builder = match verifier {
+            Some(verifier) => builder.dangerous().with_custom_certificate_verifier(verifier),
+            None => {
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(self.authorities()?);
+                builder.with_root_certificates(roots)
+            }
         };
         let Some((certificate, key)) = &self.identity_files else { return Ok(builder.with_no_client_auth()) };
-        let private_key = PrivateKeyDer::from_pem_file(key).map_err(|cause| unreadable(key, cause))?;
-        builder.with_client_auth_cert(certificates(certificate)?, private_key).map_err(|cause| unreadable(key, cause))
+        Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity(certificate, key)?))))
     }
 
-    fn roots(&self) -> Result<RootCertStore> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match &self.ca_file {
-            Some(path) => certificates(path)?,
-            None => rustls_native_certs::load_native_certs().certs,
-        });
-        Ok(roots)
+    /// None in the modes that verify nothing.
+    pub(super) fn authorities(&self) -> Result<Vec<CertificateDer<'static>>> {
+        match &self.ca_file {
+            Some(path) => certificates(path),
+            None if self.mode < TlsMode::VerifyCa => Ok(Vec::new()),
+            None => Ok(rustls_native_certs::load_native_certs().certs),
+        }
     }
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a C compiler alone")]
+pub(super) fn provider() -> CryptoProvider {
+    ring::default_provider()
 }
 
 /// A failed handshake lasts, unlike a failed connection. Drivers wrap it in many ways, but all keep rustls's words.
@@ -94,6 +95,19 @@ pub(super) fn refused_handshake(description: &str) -> Option<Error> {
     })
 }
 
+fn identity(certificate: &str, key: &str) -> Result<CertifiedKey> {
+    let bytes = std::fs::read(key).map_err(|cause| unreadable(key, cause))?;
+    // PostgreSQL's JDBC driver has its keys in DER.
+    let der = PrivateKeyDer::from_pem_slice(&bytes).or_else(|cause| PrivateKeyDer::try_from(bytes).or(Err(cause)));
+    let signer = provider().key_provider.load_private_key(der.map_err(|cause| unreadable(key, cause))?);
+    let identity = CertifiedKey::new(certificates(certificate)?, signer.map_err(|cause| unreadable(key, cause))?);
+    match identity.keys_match() {
+        Err(cause @ rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => Err(unreadable(key, cause)),
+        // rustls cannot read a certificate of version 1, but that is for the server to judge.
+        _ => Ok(identity),
+    }
+}
+
 fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(found) if found.is_empty() => Err(unreadable(path, "it holds no certificate")),
@@ -102,51 +116,5 @@ fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
 }
 
 fn unreadable(path: &str, cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("cannot use the TLS file {path:?}: {cause}; give the path of a PEM file"))
-}
-
-/// The modes that do not check the server's name. With no roots, its certificate is not checked either.
-#[derive(Debug)]
-struct AnyName {
-    roots: Option<RootCertStore>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        _name: &ServerName<'_>,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(roots) = &self.roots {
-            let certificate = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&certificate, roots, intermediates, now, self.algorithms.all)?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
+    Error::invalid(format!("cannot use the TLS file {path:?}: {cause}; give the path of a PEM file with no passphrase"))
 }

@@ -27,7 +27,7 @@ use super::layout::format_key;
 use super::reply::Reply;
 use super::wire::{Credentials, Step, Token, Txn, TxnReply};
 use crate::backend::REQUEST_TIMEOUT;
-use crate::backend::address::{Address, Endpoint, malformed};
+use crate::backend::address::{Address, Endpoint, Options, Syntax, Vocabulary, malformed};
 use crate::backend::faults::lost;
 use crate::backend::pool::{Connector, answered};
 use crate::backend::tls::{Tls, TlsMode, refused_handshake};
@@ -35,6 +35,7 @@ use crate::model::{Error, ErrorKind, Result};
 use crate::runtime::Env;
 
 const DEFAULT_PORT: u16 = 2379;
+const OPTIONS: Vocabulary = Vocabulary { read: &["tls", "cacert", "cert", "key"], harmless: "", unsupported: &[] };
 const TXN: &str = "/etcdserverpb.KV/Txn";
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const ALERT_WAIT: Duration = Duration::from_millis(250);
@@ -54,21 +55,26 @@ pub(super) struct Session {
 }
 
 impl Cluster {
-    pub(super) fn new(rest: &str) -> Result<Self> {
-        let address = Address::parse(rest, DEFAULT_PORT, &["tls", "cacert", "cert", "key"])?;
+    pub(super) fn new(url: &str) -> Result<Self> {
+        let options = Options::from_url(url.strip_prefix("etcd:").unwrap_or(url), Syntax::Uri, &[&OPTIONS])?;
+        let address = Address::new(&options, DEFAULT_PORT)?;
+        if address.hosts.iter().any(Endpoint::is_socket) {
+            return Err(malformed("etcd is reached over TCP; name a host"));
+        }
         if address.database.is_some() {
             return Err(malformed("etcd has no databases; remove the path, and use a namespace to keep data apart"));
         }
         if address.user.is_none() && address.has_password() {
             return Err(malformed("it gives a password but no user; add the user"));
         }
-        let mode = match address.option("tls") {
-            None => None,
-            Some("true") => Some(TlsMode::VerifyName),
-            Some("false") => Some(TlsMode::Off),
-            Some(_) => return Err(malformed("the option tls is neither true nor false")),
+        let files = ["cacert", "cert", "key"].map(|name| options.get(name));
+        let mode = match (options.get("tls"), files.iter().any(Option::is_some)) {
+            (None | Some("false"), false) => TlsMode::Off,
+            (None | Some("true"), _) => TlsMode::VerifyName,
+            (Some("false"), true) => return Err(malformed("it names certificates, but turns TLS off; remove one")),
+            (Some(_), _) => return Err(malformed("the option tls is neither true nor false")),
         };
-        let tls = Tls::new(mode, TlsMode::Off, ["cacert", "cert", "key"].map(|name| address.option(name)))?;
+        let tls = Tls::new(mode, files)?;
         Ok(Self { address: Arc::new(address), tls })
     }
 
@@ -94,7 +100,7 @@ impl Cluster {
         if self.tls.mode == TlsMode::Off {
             return Ok(Box::new(tcp));
         }
-        let mut config = self.tls.client_config()?;
+        let mut config = self.tls.client_config(None)?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         let name = ServerName::try_from(endpoint.host.clone()).map_err(|_| malformed("a host is not a valid name"))?;
         Ok(Box::new(TlsConnector::from(Arc::new(config)).connect(name, tcp).await.map_err(|e| transport(&e))?))

@@ -1,5 +1,8 @@
 //! Connecting to MySQL or MariaDB.
 
+mod jdbc;
+mod native;
+
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -11,35 +14,47 @@ use super::errors::connect_error;
 use super::session::Session;
 use crate::backend::address::{Address, Endpoint, malformed};
 use crate::backend::pool::Connector;
-use crate::backend::tls::{Tls, TlsMode};
+use crate::backend::pool::stranded::Stranded;
+use crate::backend::tls::{Tls, TlsMode, provider};
 use crate::model::{Error, Result};
-
-const OPTIONS: [&str; 4] = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"];
 
 /// The protocol's own limit. The server's is checked before sending, and does not bind what it sends to us.
 const LARGEST_PACKET: usize = 1 << 30;
 
+/// The driver ignores a wrong name only if rustls's refusal has this word, which it no longer has by itself. It does
+/// repeat the name that was asked for, and the authority has been checked by then.
+const ANY_NAME: &str = "NotValidForName";
+
 pub(super) struct Server {
     pub(super) address: Address,
     tls: Tls,
+    /// Whether the user allows the password to be sent as it is, though the link is not encrypted.
+    allows_cleartext: bool,
     /// Hosts that offered no TLS when it was only preferred. Finding that out costs a connection, so it is
     /// remembered until connecting to the host fails.
     without_tls: Mutex<Vec<Endpoint>>,
+    stranded: Stranded,
 }
 
 impl Server {
-    pub(super) fn new(rest: &str) -> Result<Self> {
-        let address = Address::parse(rest, 3306, &OPTIONS)?;
-        let mode = address.option("ssl-mode").map(|mode| match mode.to_ascii_uppercase().as_str() {
-            "DISABLED" => Ok(TlsMode::Off),
-            "PREFERRED" => Ok(TlsMode::Prefer),
-            "REQUIRED" => Ok(TlsMode::Require),
-            "VERIFY_CA" => Ok(TlsMode::VerifyCa),
-            "VERIFY_IDENTITY" => Ok(TlsMode::VerifyName),
-            _ => Err(malformed("ssl-mode is not one of DISABLED, PREFERRED, REQUIRED, VERIFY_CA and VERIFY_IDENTITY")),
-        });
-        let files = ["ssl-ca", "ssl-cert", "ssl-key"].map(|name| address.option(name));
-        Ok(Self { tls: Tls::new(mode.transpose()?, TlsMode::Prefer, files)?, address, without_tls: Mutex::default() })
+    pub(super) fn new(url: &str) -> Result<Self> {
+        let (mut options, mode) = url.strip_prefix("jdbc:").map_or_else(|| native::read(url), jdbc::read)?;
+        if let Some(socket) = options.take("socket") {
+            // Prisma puts the path in parentheses.
+            let path = std::path::absolute(socket.trim_start_matches('(').trim_end_matches(')'));
+            options.set("host", path.map_err(|_| malformed("its socket is not a path"))?.to_string_lossy());
+        }
+        // The driver cannot be told to refuse TLS 1.2.
+        if options.get("tls-version").is_some_and(|versions| !versions.contains("TLSv1.2")) {
+            return Err(malformed("its tls-version or tlsVersions lacks TLSv1.2; set the least version on the server"));
+        }
+        Ok(Self {
+            address: Address::new(&options, 3306)?,
+            tls: Tls::new(mode, ["ssl-ca", "ssl-cert", "ssl-key"].map(|name| options.get(name)))?,
+            allows_cleartext: options.flag("enable-cleartext-plugin")? == Some(true),
+            without_tls: Mutex::default(),
+            stranded: Stranded::default(),
+        })
     }
 
     /// The driver builds its own TLS configuration, from these options.
@@ -48,9 +63,9 @@ impl Server {
             return Ok(None);
         }
         // Building ours finds and words any fault in the files.
-        let provider = self.tls.client_config()?.crypto_provider().as_ref().clone();
+        self.tls.client_config(None)?;
         // The driver takes the process's provider, and panics if none is chosen and several are compiled in.
-        let _ = provider.install_default();
+        let _ = provider().install_default();
         let identity = self.tls.identity_files.as_ref().map(|(certificate, key)| {
             ClientIdentity::new(PathBuf::from(certificate).into(), PathBuf::from(key).into())
         });
@@ -61,7 +76,7 @@ impl Server {
         let roots: Vec<_> = match &self.tls.ca_file {
             Some(path) => vec![PathBuf::from(path).into()],
             None => {
-                let system = rustls_native_certs::load_native_certs().certs.into_iter();
+                let system = self.tls.authorities()?.into_iter();
                 let usable = system.filter(|root| RootCertStore::empty().add(root.clone()).is_ok());
                 usable.map(|root| root.to_vec().into()).collect()
             }
@@ -74,8 +89,14 @@ impl Server {
     }
 
     async fn open(&self, options: OptsBuilder, tls: Option<SslOpts>, endpoint: Endpoint) -> Result<Session> {
-        let options = options.ip_or_hostname(&endpoint.host).tcp_port(endpoint.port);
-        let is_plain = self.without_tls.lock().contains(&endpoint);
+        let options = match endpoint.is_socket() {
+            true => options.socket(Some(&endpoint.host)),
+            false => options.ip_or_hostname(&endpoint.host).tcp_port(endpoint.port),
+        };
+        // PAM, LDAP and clouds' tokens need the password itself.
+        let is_private = endpoint.is_socket() || self.tls.mode >= TlsMode::Require;
+        let options = options.enable_cleartext_plugin(is_private || self.allows_cleartext);
+        let is_plain = endpoint.is_socket() || self.without_tls.lock().contains(&endpoint);
         let tls = tls.filter(|_| !is_plain);
         let mut connection = Conn::new(options.clone().ssl_opts(tls.clone())).await;
         match (&connection, tls, self.tls.mode) {
@@ -83,17 +104,15 @@ impl Server {
                 connection = Conn::new(options).await;
                 self.without_tls.lock().push(endpoint.clone());
             }
-            (Err(refusal), Some(tls), TlsMode::VerifyCa) => {
-                if let Some(name) = presented_name(&refusal.to_string()) {
-                    connection = Conn::new(options.ssl_opts(tls.with_danger_tls_hostname_override(Some(name)))).await;
-                }
+            (Err(refusal), Some(tls), TlsMode::VerifyCa) if refusal.to_string().contains("not valid for name") => {
+                connection = Conn::new(options.ssl_opts(tls.with_danger_tls_hostname_override(Some(ANY_NAME)))).await;
             }
             _ => {}
         }
         if connection.is_err() {
             self.without_tls.lock().retain(|other| *other != endpoint);
         }
-        Session::start(connection.map_err(connect_error)?).await.map_err(Error::harmless)
+        Session::start(connection.map_err(connect_error)?, &endpoint, &self.stranded).await.map_err(Error::harmless)
     }
 }
 
@@ -122,14 +141,4 @@ impl Connector for Server {
     fn is_usable(&self, _: &Session) -> bool {
         true
     }
-}
-
-/// A name that a certificate does have, from the words with which rustls refused it for another.
-///
-/// The driver's switch for ignoring the name does not recognise those words. Asking for one of the certificate's own
-/// names has the same effect, and the authority is checked as before.
-fn presented_name(refusal: &str) -> Option<String> {
-    let (_, names) = refusal.split_once("only valid for ")?;
-    let name = names.split_once("DnsName(").or_else(|| names.split_once("IpAddress("))?.1.split_once(')')?.0;
-    Some(name.trim_matches('"').replace('*', "any"))
 }

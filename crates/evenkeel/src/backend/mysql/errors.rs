@@ -3,7 +3,7 @@
 use mysql_async::{DriverError, Error as Failure, ServerError};
 
 use super::rows::replica;
-use crate::backend::faults::{busy, describe, lost, namespace_gone};
+use crate::backend::faults::{busy, describe, lost, namespace_gone, routine_missing};
 use crate::backend::tls::refused_handshake;
 use crate::model::Error;
 
@@ -27,11 +27,15 @@ pub(super) fn connect_error(cause: Failure) -> Error {
         Failure::Driver(DriverError::NoClientSslFlagFromServer) => {
             Error::incompatible("the server does not support TLS; turn TLS on there, or lower ssl-mode")
         }
-        Failure::Driver(
-            DriverError::UnknownAuthPlugin { .. }
-            | DriverError::CleartextPluginDisabled
-            | DriverError::MysqlOldPasswordDisabled,
-        ) => lasting("use an account with caching_sha2_password or mysql_native_password"),
+        Failure::Driver(DriverError::CleartextPluginDisabled) => {
+            lasting("this account needs its password sent as it is, so demand TLS with ssl-mode")
+        }
+        Failure::Driver(DriverError::UnknownAuthPlugin { name }) if name == "dialog" => {
+            lasting("set pam_use_cleartext_plugin on the server, and demand TLS with ssl-mode")
+        }
+        Failure::Driver(DriverError::UnknownAuthPlugin { .. } | DriverError::MysqlOldPasswordDisabled) => {
+            lasting("use an account with caching_sha2_password, mysql_native_password or ed25519")
+        }
         _ => refused_handshake(&text).unwrap_or_else(|| Error::unavailable(text.clone())),
     }
 }
@@ -44,7 +48,8 @@ pub(super) fn error(cause: Failure) -> Error {
         1044 | 1142 | 1143 | 1227 | 1370 => Error::incompatible(format!(
             "{message}; have the database's owner run the statements from `evenkeel init --print-sql`"
         )),
-        1049 | 1146 | 1305 => namespace_gone(),
+        1049 | 1146 => namespace_gone(),
+        1305 => routine_missing(&message),
         1290 | 1792 | 1836 => replica(),
         1419 => Error::incompatible(format!(
             "{message}; have an administrator run the statements from `evenkeel track --print-sql`"

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,11 +15,40 @@ use tokio_postgres::{AsyncMessage, Client, Config, Connection, Notification, Row
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::connection::{connect_error, error, standby};
+use super::connection::{Server, connect_error, error, standby};
 use super::rows::column;
 use crate::backend::address::Endpoint;
 use crate::backend::faults::describe;
+use crate::backend::pool::stranded::Tag;
 use crate::model::{Error, ErrorKind, Result};
+
+/// It calls only functions, because a new session is slow to plan anything that reads the catalog.
+const INSPECT: &str = "
+    SELECT pg_is_in_recovery(), current_setting('transaction_read_only'), inet_client_addr(), inet_client_port(),
+        pid, backend_start,
+        row_security_active(to_regclass('evenkeel_entries')) OR row_security_active(to_regclass('evenkeel_marks'))
+        OR row_security_active(to_regclass('evenkeel_commits')) OR row_security_active(to_regclass('evenkeel_inbox'))
+        OR row_security_active(to_regclass('evenkeel_members')) OR row_security_active(to_regclass('evenkeel_format'))
+        OR row_security_active(to_regclass('evenkeel_namespaces'))
+    FROM pg_stat_get_activity(pg_backend_pid())";
+
+/// Row-level security hides rows without an error, unless the policies that bind this account let every row through.
+const PARTLY_HIDDEN: &str = r"
+    SELECT min(relname::text) FROM pg_class c
+    WHERE relname LIKE 'evenkeel\_%' AND relrowsecurity AND pg_table_is_visible(oid) AND row_security_active(oid)
+        AND (SELECT bool_or(polpermissive AND is_open) AND bool_and(polpermissive OR is_open)
+             FROM pg_policy, coalesce(pg_get_expr(polqual, polrelid) = 'true', false) is_open
+             WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND EXISTS (
+                 SELECT FROM unnest(polroles) r WHERE CASE r WHEN 0 THEN true ELSE pg_has_role(r, 'USAGE') END)
+            ) IS NOT TRUE";
+
+/// A pooler's sessions are not ours to end. It opens them itself, and only later sets a client's name on them. So if
+/// this session was started with our name, there is no pooler.
+const END_SESSIONS: &str = "
+    SELECT CASE WHEN EXISTS (
+        SELECT FROM pg_settings WHERE name = 'application_name' AND source = 'client' AND setting = $1
+    ) THEN pg_terminate_backend(pid) END
+    FROM pg_stat_get_activity(NULL) WHERE";
 
 pub(super) type Param<'a> = (&'a (dyn ToSql + Sync), Type);
 
@@ -29,31 +58,38 @@ pub(super) struct Session {
     prepared: Option<Mutex<BTreeMap<&'static str, Statement>>>,
     /// The driver would otherwise wait for ever on a half-open connection.
     _driver: AbortOnDropHandle<()>,
+    tag: Option<Tag>,
 }
 
 impl Session {
     pub(super) async fn open(
+        server: &Server,
         mut config: Config,
-        Endpoint { host, port }: Endpoint,
-        timeout: Duration,
-        tls: MakeRustlsConnect,
-        notifications: Option<mpsc::Sender<Notification>>,
+        endpoint: &Endpoint,
+        tls: &MakeRustlsConnect,
+        notifications: &Option<mpsc::Sender<Notification>>,
     ) -> Result<Self> {
-        config.host(&host).port(port);
-        let is_unix_socket = host.starts_with('/');
-        if is_unix_socket {
-            return Self::drive(config.connect(tls).await.map_err(connect_error)?, notifications).inspect(None).await;
+        let (Endpoint { host, port, ip }, timeout) = (endpoint, server.address.connect_timeout);
+        config.host(host).port(*port);
+        if endpoint.is_socket() {
+            let connected = config.connect(tls.clone()).await.map_err(connect_error)?;
+            return Self::drive(connected, notifications.clone()).inspect(server, &config, endpoint, None).await;
         }
         let mut opened = Err(Error::unavailable("the host has no address"));
-        let addresses: Vec<_> = lookup_host((host.as_str(), port)).await.map_err(unreachable)?.collect();
+        let addresses: Vec<_> = match ip {
+            Some(ip) => vec![SocketAddr::new(*ip, *port)],
+            None => lookup_host((host.as_str(), *port)).await.map_err(unreachable)?.collect(),
+        };
         for &address in &addresses {
-            let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.clone(), &host);
+            let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls.clone(), host);
             let open = async {
                 let socket = dial(address, addresses.len(), timeout).await.map_err(unreachable)?;
                 socket.set_nodelay(true).map_err(unreachable)?;
                 let own_address = socket.local_addr().map_err(unreachable)?;
                 let connected = config.connect_raw(socket, tls).await.map_err(connect_error)?;
-                Self::drive(connected, notifications.clone()).inspect(Some(own_address)).await
+                Self::drive(connected, notifications.clone())
+                    .inspect(server, &config, endpoint, Some(own_address))
+                    .await
             };
             match open.await {
                 Ok(session) => return Ok(session),
@@ -80,18 +116,63 @@ impl Session {
         self.client.query(&statement, &values).await.map_err(error)
     }
 
-    /// Refuses a standby, and finds out whether statements may be prepared.
-    async fn inspect(mut self, own_address: Option<SocketAddr>) -> Result<Self> {
-        let sql = "SELECT pg_is_in_recovery(), inet_client_addr(), inet_client_port()";
-        let row = self.client.query_typed_one(sql, &[]).await.map_err(connect_error)?;
+    /// Refuses a server that cannot be used, and finds out what stands between it and us.
+    async fn inspect(
+        mut self,
+        server: &Server,
+        config: &Config,
+        endpoint: &Endpoint,
+        own_address: Option<SocketAddr>,
+    ) -> Result<Self> {
+        let row = self.client.query_typed_one(INSPECT, &[]).await.map_err(connect_error)?;
         if column(&row, 0)? {
             return Err(standby());
         }
+        // A lone host is kept, since it can still be read.
+        if column::<&str>(&row, 1)? == "on" && server.address.hosts.len() > 1 {
+            return Err(Error::unavailable("this server is read-only; list every host that may take writes"));
+        }
+        if column::<Option<bool>>(&row, 6)? == Some(true) {
+            self.check_visible().await?;
+        }
         // If the server sees this very socket at the other end, nothing stands in between.
-        let seen = column::<Option<IpAddr>>(&row, 1)?.zip(column::<Option<i32>>(&row, 2)?);
+        let seen = column::<Option<IpAddr>>(&row, 2)?.zip(column::<Option<i32>>(&row, 3)?);
         let is_direct = own_address.is_some_and(|own| seen == Some((own.ip(), own.port().into())));
         self.prepared = is_direct.then(Mutex::default);
+        // An account that has taken another role may not see when its session began.
+        if let Some(Ok(start)) = column::<Option<SystemTime>>(&row, 5)?.map(|start| start.duration_since(UNIX_EPOCH)) {
+            let (pid, start) = (column::<i32>(&row, 4)?, start.as_micros());
+            let identity = format!("pid = {pid} AND backend_start = timestamptz 'epoch' + interval '{start} us'");
+            self.tag = Some(server.stranded.tag(endpoint, identity));
+        }
+        self.end_stranded(server, endpoint, config.get_application_name()).await;
         Ok(self)
+    }
+
+    async fn check_visible(&self) -> Result<()> {
+        let row = self.client.query_typed_one(PARTLY_HIDDEN, &[]).await.map_err(connect_error)?;
+        let Some(table) = column::<Option<&str>>(&row, 0)? else { return Ok(()) };
+        Err(Error::incompatible(format!(
+            "row-level security hides rows of {table} from this account; connect as the table's owner, or give the \
+             account a policy with USING (true)"
+        )))
+    }
+
+    async fn end_stranded(&self, server: &Server, endpoint: &Endpoint, name: Option<&str>) {
+        let sessions = server.stranded.on(endpoint);
+        if sessions.is_empty() {
+            return;
+        }
+        // A session that has been used since is someone else's, as behind a pooler that hands whole sessions on.
+        let conditions = sessions.iter().map(|session| {
+            let unused_for = session.at.elapsed().as_millis();
+            format!("{} AND query_start <= clock_timestamp() - interval '{unused_for} ms'", session.identity)
+        });
+        let sql = format!("{END_SESSIONS} {}", conditions.collect::<Vec<_>>().join(" OR "));
+        match self.client.query_typed(&sql, &[(&name, Type::TEXT)]).await {
+            Ok(_) => server.stranded.forget(&sessions),
+            Err(cause) => tracing::debug!(error = %error(cause), "could not end the sessions that were given up"),
+        }
     }
 
     fn drive<S, T>(
@@ -110,7 +191,7 @@ impl Session {
                 }
             }
         });
-        Self { client, prepared: None, _driver: AbortOnDropHandle::new(driver) }
+        Self { client, prepared: None, _driver: AbortOnDropHandle::new(driver), tag: None }
     }
 }
 

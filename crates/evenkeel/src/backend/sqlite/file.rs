@@ -1,5 +1,7 @@
 //! Connections to the database file, and noticing when that file is replaced.
 
+mod url;
+
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -31,18 +33,9 @@ pub(super) struct OpenFile {
 }
 
 impl DatabaseFile {
-    /// From what follows `sqlite:` in a URL.
-    pub(super) fn new(rest: &str) -> Result<Self> {
-        let path = rest.strip_prefix("//").unwrap_or(rest);
-        if path.is_empty() || path == ":memory:" {
-            return Err(Error::invalid(
-                "an SQLite store needs a file, as in sqlite:evenkeel.db; for none, use memory:",
-            ));
-        }
-        if path.contains('?') {
-            return Err(Error::invalid("an SQLite URL takes no options; remove the ? and what follows it"));
-        }
-        let path = std::path::absolute(path)
+    pub(super) fn new(url: &str) -> Result<Self> {
+        let path = url::path(url)?;
+        let path = std::path::absolute(&path)
             .map_err(|cause| Error::invalid(format!("{path:?} is not a usable path: {cause}")))?;
         Ok(Self { path, may_create: AtomicBool::new(true) })
     }
@@ -98,7 +91,8 @@ impl Connector for DatabaseFile {
 
     async fn connect(&self) -> Result<OpenFile> {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        flags.set(OpenFlags::SQLITE_OPEN_CREATE, self.may_create.load(Ordering::Relaxed));
+        let is_opening = self.may_create.load(Ordering::Relaxed);
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, is_opening);
         let path = self.path.clone();
         let open = move || {
             // Taken first: if the file is replaced in between, the connection is dropped, not trusted.
@@ -106,6 +100,10 @@ impl Connector for DatabaseFile {
             let mut connection = Connection::open_with_flags(&path, flags)?;
             connection.busy_handler(Some(wait_for_lock))?;
             connection.set_prepared_statement_cache_capacity(64);
+            // A restored backup may not be in WAL mode. A file that is no store is left as it is.
+            if !is_opening && connection.table_exists(None, "evenkeel_format")? {
+                connection.pragma_update(None, "journal_mode", "WAL")?;
+            }
             // The first read is what opens the log.
             connection.pragma_query_value(None, "schema_version", |_| Ok(()))?;
             Ok((connection, database))
