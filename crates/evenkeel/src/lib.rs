@@ -13,9 +13,9 @@
 //! let version = a.commit(Commit::new().if_absent("graphs/g1").put("graphs/g1", "open")).await?;
 //!
 //! // No I/O, no lock and no await. The writer reads its own commit at once.
-//! assert!(a.snapshot()?.get("graphs/g1").is_some());
+//! assert!(a.snapshot()?.try_get("graphs/g1")?.is_some());
 //! // Any other node does when it is given the version.
-//! assert!(b.read(Freshness::AtLeast(version)).await?.get("graphs/g1").is_some());
+//! assert!(b.read(Freshness::AtLeast(version)).await?.try_get("graphs/g1")?.is_some());
 //! # Ok(()) }
 //! ```
 //!
@@ -54,10 +54,10 @@ pub use coordination::{Claim, Fence, Intent, Pin, Settle, Verdict};
 pub use feed::{ChangeRequest, ChangeStream, Changes};
 pub use mirror::Snapshot;
 pub use model::{
-    Blocker, BlockerReason, BoxError, Change, ChangeKind, Commit, Entry, Error, ErrorKind, FailingKey, Page, Result,
-    RowEvent, Tracking, Version,
+    Blocker, BlockerReason, BoxError, Change, ChangeKind, Commit, Entry, Error, ErrorKind, FailedCondition, FailingKey,
+    Page, Result, RowEvent, Tracking, Version,
 };
 pub use node::{Freshness, HintState, Node, NodeBuilder, Status};
-pub use reconcile::{ReconcileOptions, Reconciler};
+pub use reconcile::{ReconcileOptions, Reconciler, Worker};
 pub use staged::{Progress, StagedWork, Step};
 pub use store::{Member, MemberFailure, MemberPin, Store, StoreBuilder};

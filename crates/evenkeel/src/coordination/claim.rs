@@ -75,7 +75,14 @@ impl Node {
 impl Claim {
     /// Whether nobody else can have the claim yet.
     pub fn is_valid(&self) -> bool {
-        !self.0.0.remaining().is_zero()
+        !self.valid_for().is_zero()
+    }
+
+    /// The time to the claim's deadline, which each renewal of the node's lease moves on.
+    ///
+    /// For storage that cannot check a fence, use it as the write's time-out.
+    pub fn valid_for(&self) -> Duration {
+        self.0.0.remaining()
     }
 
     /// Waits until the claim is no longer valid. Race the job against it.

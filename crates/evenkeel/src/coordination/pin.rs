@@ -22,7 +22,7 @@ const MOST_PINS: usize = 10_000;
 ///
 /// let pin = node.pin("indexes/")?;
 /// let mut write = Commit::new().if_fence(pin.fence()).put("rows/1", "ada");
-/// if pin.get("indexes/by_name").is_some() {
+/// if pin.try_get("indexes/by_name")?.is_some() {
 ///     write = write.put("by_name/ada", "1");
 /// }
 /// node.commit(write).await?;

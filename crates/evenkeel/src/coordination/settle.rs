@@ -31,7 +31,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 ///
 /// let version = store.commit(Commit::new().put("graphs/g1", "open")).await?;
 /// store.settle(version).prefix("graphs/").await?;
-/// assert!(peer.snapshot()?.get("graphs/g1").is_some());
+/// assert!(peer.snapshot()?.try_get("graphs/g1")?.is_some());
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]

@@ -1,84 +1,157 @@
 //! The pins that a node holds for its named followers. Pure: the time comes in as an argument.
+//!
+//! A name does not show how many copies are behind it, so each answer is a promise of its own. A request redeems one
+//! promise that was made with its `since`. Where it could be either of two, both stand until they lapse or are both
+//! redeemed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Error, Report, ReportedPin, Result, Revision};
+use crate::model::{Error, Report, ReportedPin, Result, Revision, Version};
 use crate::node::Feature;
 use crate::runtime::Moment;
 
 const MOST_FOLLOWERS: usize = 1000;
+/// For one follower. Those past it are folded into one.
+const MOST_PROMISES: usize = 256;
 
 /// A name and a prefix.
-type Follower = (String, String);
-/// A revision, and when the trust in it lapses.
-type Promise = (Revision, Moment);
+pub(super) type Follower = (String, String);
+/// Names a request while it is open.
+pub(super) type Ticket = u64;
 
 #[derive(Default)]
-pub(super) struct Followers(BTreeMap<Follower, Promise>);
+pub(super) struct Followers {
+    promises: BTreeMap<Follower, Vec<Promise>>,
+    tickets: Ticket,
+    /// Open requests whose follower has left.
+    left: BTreeSet<Ticket>,
+}
+
+/// Settles past `holds` wait until it `lapses`.
+#[derive(Clone, Copy)]
+struct Promise {
+    to: Holder,
+    holds: Revision,
+    lapses: Moment,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    Asking(Ticket),
+    /// A copy that will next ask from this version.
+    Told(Version),
+    /// A copy that was told this version has asked again, but it may have been another.
+    Perhaps(Version),
+    /// Several, folded together.
+    Many,
+}
 
 impl Followers {
-    /// Moves a follower's pin to what it says it `holds`, as it is told of `newest`. Returns whether the pin is older
-    /// than any report has allowed for.
-    pub(super) fn follow(&mut self, follower: Follower, holds: Option<Revision>, newest: Promise) -> Result<bool> {
-        if self.0.len() >= MOST_FOLLOWERS && !self.0.contains_key(&follower) {
+    pub(super) fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        self.tickets
+    }
+
+    /// Pins what a request from `asked` says it `holds`, as it is told of the `newest` revision, which it may trust
+    /// until `lapses`. Returns whether the pin is older than any report has allowed for.
+    pub(super) fn follow(
+        &mut self,
+        follower: &Follower,
+        (ticket, asked): (Ticket, Option<Version>),
+        holds: Option<Revision>,
+        (newest, lapses): (Revision, Moment),
+    ) -> Result<bool> {
+        if self.left.contains(&ticket) {
+            return Ok(false);
+        }
+        if self.promises.len() >= MOST_FOLLOWERS && !self.promises.contains_key(follower) {
             return Err(Error::invalid("this node has its limit of 1,000 named followers; use another, or no name"));
         }
-        let pin = self.0.entry(follower).or_insert(newest);
-        let ((held, promised), (newest, lapses)) = (*pin, newest);
+        let promises = self.promises.entry(follower.clone()).or_default();
+        let pinned = oldest(promises).unwrap_or(newest);
+        let own = promises.extract_if(.., |promise| promise.to == Holder::Asking(ticket)).next();
+        let (held, promised) =
+            own.map(|own| (own.holds, own.lapses)).or_else(|| redeem(promises, asked?)).unwrap_or((newest, lapses));
         // A follower that is being reset holds what it held until it asks again. And a view's deadline can be
         // withdrawn, but not one that the follower has been given already.
-        *pin = (holds.unwrap_or(held.min(newest)), promised.max(lapses));
-        Ok(pin.0 < held)
+        let (holds, lapses) = (holds.unwrap_or(held.min(newest)), promised.max(lapses));
+        make_room(promises);
+        promises.push(Promise { to: Holder::Asking(ticket), holds, lapses });
+        Ok(holds < pinned)
     }
+
+    /// Ends a request, whose follower will next ask from `told`. Returns whether it has left meanwhile.
+    pub(super) fn close(&mut self, follower: &Follower, ticket: Ticket, told: Option<Version>) -> bool {
+        let promises = self.promises.get_mut(follower).into_iter().flatten();
+        for promise in promises.filter(|promise| promise.to == Holder::Asking(ticket)) {
+            promise.to = told.map_or(Holder::Many, Holder::Told);
+        }
+        self.left.remove(&ticket)
+    }
+
+    /// Forgets a follower, unless there may be another of its name. Returns whether it has no pin now.
+    pub(super) fn leave(&mut self, follower: &Follower, now: Moment) -> bool {
+        self.expire(now);
+        match self.promises.get(follower).map(Vec::as_slice) {
+            Some([Promise { to: Holder::Asking(ticket), .. }]) => drop(self.left.insert(*ticket)),
+            None | Some([Promise { to: Holder::Told(_), .. }]) => {}
+            Some(_) => return false,
+        }
+        self.promises.remove(follower);
+        true
+    }
+}
+
+/// Counts off one of the copies that were told `version`. Returns the oldest revision and the latest deadline that
+/// it may have.
+fn redeem(promises: &mut Vec<Promise>, version: Version) -> Option<(Revision, Moment)> {
+    let (told, perhaps) = (Holder::Told(version), Holder::Perhaps(version));
+    promises.iter_mut().filter(|promise| promise.to == told).min_by_key(|promise| promise.lapses)?.to = perhaps;
+    let candidates = promises.iter().filter(|promise| promise.to == told || promise.to == perhaps);
+    let widest = candidates.map(|it| (it.holds, it.lapses)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    // One that is still counted lapses no sooner than these, so it covers those that hold nothing older.
+    let covered_from = promises.iter().filter(|promise| promise.to == told).map(|promise| promise.holds).min();
+    promises.retain(|promise| promise.to != perhaps || covered_from.is_some_and(|from| promise.holds < from));
+    widest
+}
+
+/// It is the newest two that are folded, so that the older ones lapse and end the folding.
+fn make_room(promises: &mut Vec<Promise>) {
+    if promises.len() < MOST_PROMISES {
+        return;
+    }
+    // Open requests keep their own, and their number is bounded by whoever makes them.
+    let mut idle = (0..promises.len()).rev().filter(|index| !matches!(promises[*index].to, Holder::Asking(_)));
+    if let (Some(last), Some(before)) = (idle.next(), idle.next()) {
+        let (a, b) = (promises.remove(last), promises[before]);
+        promises[before] = Promise { to: Holder::Many, holds: a.holds.min(b.holds), lapses: a.lapses.max(b.lapses) };
+    }
+}
+
+fn oldest(promises: &[Promise]) -> Option<Revision> {
+    promises.iter().map(|promise| promise.holds).min()
 }
 
 impl Feature for Followers {
     fn void(&mut self) {
-        self.0.clear();
+        self.promises.clear();
     }
 
     fn report(&self, report: &mut Report) {
-        for ((name, prefix), (revision, _)) in &self.0 {
-            report.pins.push(ReportedPin { prefix: prefix.clone(), revision: *revision, follower: Some(name.clone()) });
+        for ((name, prefix), promises) in &self.promises {
+            let pin = |revision| ReportedPin { prefix: prefix.clone(), revision, follower: Some(name.clone()) };
+            report.pins.extend(oldest(promises).map(pin));
         }
     }
 
     fn expire(&mut self, now: Moment) -> Moment {
-        self.0.retain(|_, (_, lapses)| *lapses > now);
-        self.0.values().map(|(_, lapses)| *lapses).min().unwrap_or(Moment::NEVER)
+        self.promises.retain(|_, promises| {
+            promises.retain(|promise| promise.lapses > now);
+            !promises.is_empty()
+        });
+        self.promises.values().flatten().map(|promise| promise.lapses).min().unwrap_or(Moment::NEVER)
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn named(name: &str) -> Follower {
-        (name.to_owned(), String::new())
-    }
-
-    /// The pinned revisions at `now`, and when the first lapses.
-    fn pins(followers: &mut Followers, now: u64) -> (Vec<Revision>, Moment) {
-        let mut report = Report::default();
-        let lapses = followers.expire(Moment(now));
-        followers.report(&mut report);
-        (report.pins.iter().map(|pin| pin.revision).collect(), lapses)
-    }
-
-    #[test]
-    fn a_pin_that_is_older_than_the_node_has_reported_must_be_reported_at_once() {
-        let mut followers = Followers::default();
-        assert!(!followers.follow(named("a"), Some(5), (5, Moment(10))).unwrap());
-        assert!(followers.follow(named("b"), Some(4), (5, Moment(10))).unwrap());
-        assert!(!followers.follow(named("b"), Some(4), (6, Moment(10))).unwrap());
-    }
-
-    #[test]
-    fn a_follower_that_is_reset_keeps_its_pin_and_its_deadline() {
-        let mut followers = Followers::default();
-        followers.follow(named("a"), Some(3), (5, Moment(20))).unwrap();
-        followers.follow(named("a"), None, (9, Moment(10))).unwrap();
-        assert_eq!(pins(&mut followers, 19), (vec![3], Moment(20)));
-        assert_eq!(pins(&mut followers, 20), (vec![], Moment::NEVER));
-    }
-}
+mod tests;

@@ -10,9 +10,9 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 
-use self::followers::Followers;
+use self::followers::{Follower, Followers, Ticket};
 use crate::backend::{Pull, Standing};
-use crate::model::{Change, ErrorKind, Result, Version, check_name, check_prefix, sort_as_applied};
+use crate::model::{Change, Error, ErrorKind, Result, Version, check_name, check_prefix, sort_as_applied};
 use crate::node::{ChangeLog, Freshness, Node};
 use crate::runtime::Moment;
 
@@ -87,10 +87,28 @@ impl ChangeRequest {
     ///
     /// Its `since` is then a pin, until its next request or the end of [`valid_for`](Changes::valid_for). It waits for
     /// a fifth of the lease at most, so that its next answer comes before this one lapses. A node takes 1,000.
-    /// The name must be this caller's alone: two that share one also share a pin, and each would move the other's.
+    ///
+    /// Give each caller a name of its own. Two that share one, and each began with a reset from this node, are both
+    /// waited for, but a settle may then take a lease.
     pub fn follower(mut self, name: impl Into<String>) -> Self {
         self.follower = Some(name.into());
         self
+    }
+
+    /// Says that the [`follower`](Self::follower) of this prefix has dropped its copy, so that no settle waits for it.
+    ///
+    /// A request of its that is still waiting gets an answer that is valid for no time. A later one follows again.
+    /// The result is `false` if the node cannot rule out a second follower of that name, as after a lost answer. The
+    /// pin then lapses by itself.
+    pub fn leave(self) -> Result<bool> {
+        check_prefix(&self.prefix)?;
+        let name = self.follower.ok_or_else(|| Error::invalid("only a named follower can leave; give its name"))?;
+        check_name("follower's name", &name)?;
+        let shared = self.node.shared();
+        Ok(shared.with(|followers: &mut Followers, node| {
+            node.moved_on();
+            followers.leave(&(name, self.prefix), shared.env().now())
+        }))
     }
 
     /// Asks again and again, each time since the last answer.
@@ -123,6 +141,7 @@ impl ChangeRequest {
             check_name("follower's name", name)?;
             self.wait = self.wait.min(shared.settings().lease / 5);
         }
+        let open = self.follower.clone().map(|name| Open::new(&self.node, (name, self.prefix.clone()), self.since));
         let give_up = shared.env().now() + self.wait;
         loop {
             match shared.ensure(self.since.map_or(Freshness::Default, Freshness::AtLeast)).await {
@@ -133,7 +152,7 @@ impl ChangeRequest {
                 result => result?,
             }
             let published = shared.next_change();
-            let Some((version, fresh_until, found)) = self.look()? else { continue };
+            let Some((version, fresh_until, found)) = self.look(open.as_ref())? else { continue };
             let changes = match found {
                 Found::Reset => None,
                 Found::Listed(changes) => Some(changes),
@@ -142,7 +161,9 @@ impl ChangeRequest {
             let now = shared.env().now();
             if changes.as_ref().is_none_or(|changes| !changes.is_empty()) || now >= give_up {
                 let (is_reset, changes) = (changes.is_none(), changes.unwrap_or_default());
-                return Ok(Changes { version, is_reset, valid_for: fresh_until.since(now), changes });
+                let has_left = open.as_ref().is_some_and(|open| open.close(Some(version)));
+                let valid_for = if has_left { Duration::ZERO } else { fresh_until.since(now) };
+                return Ok(Changes { version, is_reset, valid_for, changes });
             }
             if self.since.replace(version) == Some(version) {
                 // Waking when the view lapses turns a silent store into an error.
@@ -154,7 +175,7 @@ impl ChangeRequest {
     }
 
     /// Reads the view and the log, and moves the follower's pin, in one step. `None` if a resync came in between.
-    fn look(&self) -> Result<Option<(Version, Moment, Found)>> {
+    fn look(&self, open: Option<&Open>) -> Result<Option<(Version, Moment, Found)>> {
         let shared = self.node.shared();
         shared.with(|followers: &mut Followers, node| {
             let view = shared.view().load();
@@ -169,11 +190,11 @@ impl ChangeRequest {
                     None => Found::BeforeLog(since),
                 },
             };
-            if let Some(name) = &self.follower {
+            if let Some(Open { follower, ticket, asked, .. }) = open {
                 // The margin that the node took off its lease is given back, for the follower's clock.
                 let lapses = view.fresh_until + (shared.settings().lease - shared.settings().usable_lease());
-                let (follower, holds) = ((name.clone(), self.prefix.clone()), since.map(|since| since.revision));
-                if followers.follow(follower, holds, (view.version.revision, lapses))? {
+                let holds = since.map(|since| since.revision);
+                if followers.follow(follower, (*ticket, *asked), holds, (view.version.revision, lapses))? {
                     node.report_now();
                 }
                 node.moved_on();
@@ -192,6 +213,33 @@ impl ChangeRequest {
         sort_as_applied(&mut pulled.changes);
         let is_known = [since, version].iter().all(|version| pulled.standing(*version) == Standing::Known);
         Ok((is_known && pulled.changes.len() <= ChangeLog::CAPACITY).then_some(pulled.changes))
+    }
+}
+
+/// A named follower's request, from when it is made until it is answered or given up.
+struct Open {
+    node: Node,
+    follower: Follower,
+    ticket: Ticket,
+    asked: Option<Version>,
+}
+
+impl Open {
+    fn new(node: &Node, follower: Follower, asked: Option<Version>) -> Self {
+        let ticket = node.shared().with(|followers: &mut Followers, _| followers.ticket());
+        Self { node: node.clone(), follower, ticket, asked }
+    }
+
+    /// Returns whether the follower has left meanwhile. Only the first call has any effect.
+    fn close(&self, told: Option<Version>) -> bool {
+        self.node.shared().with(|followers: &mut Followers, _| followers.close(&self.follower, self.ticket, told))
+    }
+}
+
+impl Drop for Open {
+    /// A follower that got no answer asks from the same version again.
+    fn drop(&mut self) {
+        self.close(self.asked);
     }
 }
 

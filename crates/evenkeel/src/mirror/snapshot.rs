@@ -1,5 +1,8 @@
+use std::collections::BTreeSet;
+use std::panic::Location;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 
 use super::Mirror;
@@ -29,7 +32,7 @@ use crate::runtime::Moment;
 /// let snapshot = node.snapshot()?;
 /// let label: Option<&Label> = snapshot.json("graphs/g1/labels/person")?;
 /// assert_eq!(label.map(|label| label.properties.len()), Some(1));
-/// assert_eq!(snapshot.list("graphs/g1/").count(), 1);
+/// assert_eq!(snapshot.try_list("graphs/g1/")?.count(), 1);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, derive_more::Debug)]
@@ -43,23 +46,47 @@ impl Snapshot {
         self.0.version
     }
 
-    /// One entry. A key outside the [mirrored](crate::NodeBuilder::mirror) prefixes is never found.
+    /// One entry. A key outside the [mirrored](crate::NodeBuilder::mirror) prefixes is an error.
     #[inline]
+    pub fn try_get(&self, key: &str) -> Result<Option<&Entry>> {
+        match self.0.mirror.get(key) {
+            Some(entry) => Ok(Some(entry)),
+            None => check_mirrored(&self.0.prefixes, key).map(|()| None),
+        }
+    }
+
+    /// As [`try_get`](Self::try_get), but a key outside the mirrored prefixes looks absent. Each place in the
+    /// program that asks for one logs a warning, once.
+    #[inline]
+    #[track_caller]
     pub fn get(&self, key: &str) -> Option<&Entry> {
-        self.0.mirror.get(key)
+        let entry = self.0.mirror.get(key);
+        if entry.is_none() {
+            self.warn_if_outside(key, "try_get");
+        }
+        entry
     }
 
     /// One entry's value as [JSON](Entry::json). A key outside the mirrored prefixes is an error.
     #[inline]
     pub fn json<T: DeserializeOwned + Send + Sync + 'static>(&self, key: &str) -> Result<Option<&T>> {
-        match self.get(key) {
+        match self.0.mirror.get(key) {
             Some(entry) => entry.json().map(Some),
             None => check_mirrored(&self.0.prefixes, key).map(|()| None),
         }
     }
 
-    /// The mirrored entries under `prefix`, in the order of their keys' bytes.
+    /// The entries under `prefix`, in the order of their keys' bytes. A prefix that is not mirrored whole is an error.
+    pub fn try_list(&self, prefix: &str) -> Result<impl Iterator<Item = &Entry> + use<'_>> {
+        check_mirrored(&self.0.prefixes, prefix)?;
+        Ok(self.0.mirror.range(KeyRange::under(prefix)))
+    }
+
+    /// As [`try_list`](Self::try_list), but entries outside the mirrored prefixes are left out. Each place in the
+    /// program that asks for such a prefix logs a warning, once.
+    #[track_caller]
     pub fn list(&self, prefix: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+        self.warn_if_outside(prefix, "try_list");
         self.0.mirror.range(KeyRange::under(prefix))
     }
 
@@ -76,6 +103,24 @@ impl Snapshot {
     pub(crate) fn fresh_until(&self) -> Moment {
         self.0.fresh_until
     }
+
+    /// Kept out of line, so that a hit pays nothing for it.
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn warn_if_outside(&self, key: &str, checked_form: &str) {
+        static WARNED: RwLock<BTreeSet<&Location>> = RwLock::new(BTreeSet::new());
+        let caller = Location::caller();
+        if is_mirrored(&self.0.prefixes, key) || WARNED.read().contains(caller) || !WARNED.write().insert(caller) {
+            return;
+        }
+        tracing::warn!(
+            key = %quoted(key),
+            %caller,
+            "a read outside the mirror finds nothing, whatever the store holds; add the prefix with \
+             `NodeBuilder::mirror`, and read with `{checked_form}`, which fails instead"
+        );
+    }
 }
 
 /// What a node publishes. The data and its deadline are swapped in together, so a reader needs no lock.
@@ -90,9 +135,13 @@ pub(crate) struct View {
 }
 
 pub(crate) fn check_mirrored(mirrored: &[String], prefix: &str) -> Result<()> {
-    if mirrored.iter().any(|mirrored| prefix.starts_with(mirrored)) {
+    if is_mirrored(mirrored, prefix) {
         return Ok(());
     }
     check_prefix(prefix)?;
     Err(Error::invalid(format!("this node does not mirror {}; add it with `NodeBuilder::mirror`", quoted(prefix))))
+}
+
+fn is_mirrored(mirrored: &[String], prefix: &str) -> bool {
+    mirrored.iter().any(|mirrored| prefix.starts_with(mirrored))
 }

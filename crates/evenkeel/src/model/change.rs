@@ -60,6 +60,11 @@ impl Change {
         &self.key
     }
 
+    /// The [revision](crate::Version::revision) of the commit that made it.
+    pub fn revision(&self) -> u64 {
+        self.revision.cast_unsigned()
+    }
+
     /// Whether this change concerns `key`, by name or by a prefix of it.
     pub fn affects(&self, key: &str) -> bool {
         if self.kind.is_prefix() { key.starts_with(&self.key) } else { key == self.key }

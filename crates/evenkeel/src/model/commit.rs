@@ -102,6 +102,10 @@ impl Commit {
     /// The store remembers the name for as long as its history. Using it for other operations is
     /// [`Invalid`](ErrorKind::Invalid). Conditions are not compared, since a caller who tries again may have read its own
     /// write meanwhile. The library's own resends need no name.
+    ///
+    /// An attempt that got no answer may arrive late. If this process sent it, a [`Conflict`](ErrorKind::Conflict) on
+    /// the retry shuts it out, which uses up the name. If another did, it can still apply, once, should an
+    /// [`if_absent`](Self::if_absent) or [`if_present`](Self::if_present) come to hold again.
     pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
         self.idempotency_key = Some(key.into());
         self
@@ -157,6 +161,22 @@ impl Commit {
     }
 }
 
+/// The condition that did not hold, as [`Error::failed_condition`] gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailedCondition {
+    /// [`if_absent`](Commit::if_absent), of this key.
+    Absent(String),
+    /// [`if_present`](Commit::if_present), of this key.
+    Present(String),
+    /// [`if_version`](Commit::if_version), of this key.
+    Version(String),
+    /// [`if_unchanged`](Commit::if_unchanged), of this prefix.
+    Unchanged(String),
+    /// [`if_fence`](Commit::if_fence).
+    Fence,
+}
+
 pub(crate) type Fences = Vec<Arc<dyn Fencing>>;
 
 /// What sending a commit needs to know of the pin or claim behind a [`Fence`](crate::Fence).
@@ -198,7 +218,15 @@ impl Condition {
             }
             Self::Member(_) => "the fence refused the write, because its pin or claim has been lost".to_owned(),
         };
+        let failed = match self.clone() {
+            Self::Absent(key) => FailedCondition::Absent(key),
+            Self::Present(key) => FailedCondition::Present(key),
+            Self::At(key, _) => FailedCondition::Version(key),
+            Self::Unchanged(prefix, _) => FailedCondition::Unchanged(prefix),
+            Self::Member(_) => FailedCondition::Fence,
+        };
         Error::new(ErrorKind::Conflict, format!("{cause}; nothing was written, so read again and decide again"))
+            .with_failed_condition(failed)
     }
 
     fn check(&self) -> Result<()> {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Blocker;
+use super::{Blocker, FailedCondition};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -63,6 +63,23 @@ impl Error {
         if let Detail::Blocked(blockers) = &self.0.detail { blockers } else { &[] }
     }
 
+    /// The condition that stopped a commit, if that is why this is a [`Conflict`](ErrorKind::Conflict). Where several
+    /// do not hold, it is one of them.
+    ///
+    /// ```
+    /// use evenkeel::{Commit, FailedCondition, Store};
+    ///
+    /// # #[tokio::main] async fn main() -> evenkeel::Result<()> {
+    /// let store = Store::open("memory:").await?;
+    /// let create = Commit::new().if_absent("tables/t").if_present("schemas/s").put("tables/t", "");
+    /// let error = store.commit(create).await.unwrap_err();
+    /// assert_eq!(error.failed_condition(), Some(&FailedCondition::Present("schemas/s".into())));
+    /// # Ok(()) }
+    /// ```
+    pub fn failed_condition(&self) -> Option<&FailedCondition> {
+        self.0.failed_condition.as_ref()
+    }
+
     /// Whether this is an [`Invalid`](ErrorKind::Invalid) error because a value or a commit is too large.
     pub fn is_too_large(&self) -> bool {
         self.0.detail == Detail::TooLarge
@@ -89,6 +106,7 @@ impl ErrorKind {
 struct Inner {
     kind: ErrorKind,
     detail: Detail,
+    failed_condition: Option<FailedCondition>,
     message: String,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -113,7 +131,13 @@ pub(crate) enum Detail {
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Inner { kind, detail: Detail::None, message: message.into(), source: None }))
+        Self(Arc::new(Inner {
+            kind,
+            detail: Detail::None,
+            failed_condition: None,
+            message: message.into(),
+            source: None,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -134,6 +158,11 @@ impl Error {
 
     pub(crate) fn with_detail(mut self, detail: Detail) -> Self {
         Arc::make_mut(&mut self.0).detail = detail;
+        self
+    }
+
+    pub(crate) fn with_failed_condition(mut self, condition: FailedCondition) -> Self {
+        Arc::make_mut(&mut self.0).failed_condition = Some(condition);
         self
     }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::Shared;
+use super::{Node, Shared};
 use crate::backend::Standing;
+use crate::mirror::Snapshot;
 use crate::model::{Error, ErrorKind, Result, Version};
 use crate::runtime::{Moment, until};
 
@@ -14,6 +15,8 @@ use crate::runtime::{Moment, until};
 const PULL_WAIT: Duration = Duration::from_secs(5);
 /// The longest that a default read waits for a node that has just woken.
 const WAKE_WAIT: Duration = Duration::from_secs(1);
+/// How long a read with a time-out of its own rests after a failure.
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// How fresh a read must be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +36,36 @@ pub enum Freshness {
     Latest,
     /// Whatever the node holds, however old.
     Any,
+}
+
+impl Node {
+    /// As [`read`](Self::read), but it waits for up to `timeout`, through an outage of the store too.
+    ///
+    /// The error is then [`Timeout`](ErrorKind::Timeout), and names the cause. One that waiting cannot mend, such as an
+    /// unknown version or a node that has been shut down, comes at once.
+    pub async fn read_within(&self, freshness: Freshness, timeout: Duration) -> Result<Snapshot> {
+        let shared = &self.shared;
+        let may_pass = |error: &Error| {
+            matches!(error.kind(), ErrorKind::Stale | ErrorKind::Unavailable | ErrorKind::Timeout)
+                && shared.check_running().is_ok()
+        };
+        let read = async {
+            loop {
+                match self.read(freshness).await {
+                    Err(error) if may_pass(&error) => shared.env.sleep(RETRY_PAUSE).await,
+                    result => return result,
+                }
+            }
+        };
+        shared.env.within(timeout, read).await.unwrap_or_else(|| {
+            let cause = self.status().error.map_or("its pull has not finished".to_owned(), |error| error.to_string());
+            let message = format!(
+                "this node was not fresh enough within {timeout:?} ({cause}); wait longer, ask another node, or accept \
+                 older data"
+            );
+            Err(Error::new(ErrorKind::Timeout, message))
+        })
+    }
 }
 
 impl Shared {

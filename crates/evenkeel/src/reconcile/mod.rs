@@ -2,6 +2,7 @@
 
 mod driver;
 mod queue;
+mod worker;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,8 +10,9 @@ use std::time::Duration;
 
 use futures_util::future::select;
 
-use self::driver::Reconcilers;
+use self::driver::{Driver, Reconcilers};
 use self::queue::Queue;
+pub use self::worker::Worker;
 use crate::mirror::check_mirrored;
 use crate::model::{BoxError, Entry, Error, Result};
 use crate::node::Node;
@@ -122,21 +124,31 @@ impl Node {
 
     /// Like [`reconcile`](Self::reconcile), with other limits.
     pub fn reconcile_with(&self, prefix: &str, reconciler: impl Reconciler, options: ReconcileOptions) -> Result<()> {
+        self.start_reconciler(prefix, reconciler, options).map(drop)
+    }
+
+    /// Like [`reconcile_with`](Self::reconcile_with), for a reconciler that you may [stop](Worker::stop).
+    pub fn start_reconciler(
+        &self,
+        prefix: &str,
+        reconciler: impl Reconciler,
+        options: ReconcileOptions,
+    ) -> Result<Worker> {
         let shared = self.shared();
         check_mirrored(&shared.settings().mirror, prefix)?;
         if options.concurrency == 0 || options.timeout.is_zero() || options.sweep.is_zero() {
             return Err(Error::invalid("a reconciler's concurrency, timeout and sweep must be above zero; raise it"));
         }
-        let index = shared.with(|reconcilers: &mut Reconcilers, node| {
+        let id = shared.with(|reconcilers: &mut Reconcilers, node| {
             node.check_running()?;
             let mut queue = Queue::new(prefix, options, shared.env().now());
             queue.reset(&shared.view().load().mirror);
-            reconcilers.queues.push(queue);
             node.report_now();
-            Ok::<_, Error>(reconcilers.queues.len() - 1)
+            Ok::<_, Error>(reconcilers.add(queue))
         })?;
-        shared.supervise("reconciler", driver::run(shared.clone(), index, Arc::new(reconciler)));
-        Ok(())
+        let (worker, stop) = Worker::new();
+        shared.supervise("reconciler", Arc::new(Driver { shared: shared.clone(), id, reconciler, stop }).run());
+        Ok(worker)
     }
 
     /// Waits until every reconciler has caught up with the version that the node holds now.
@@ -149,7 +161,7 @@ impl Node {
         loop {
             let (rested, changed) = (rested.notified(), shared.next_change());
             let is_done = |queue: &Queue| queue.oldest_need().is_none_or(|need| need > target);
-            if shared.with(|reconcilers: &mut Reconcilers, _| reconcilers.queues.iter().all(is_done)) {
+            if shared.with(|reconcilers: &mut Reconcilers, _| reconcilers.queues.values().all(is_done)) {
                 return Ok(());
             }
             shared.check_running()?;

@@ -10,6 +10,7 @@ use crate::model::{
     BoxError, Commit, Detail, Entry, Error, ErrorKind, Result, Version, check_key, check_prefix, quoted,
 };
 use crate::node::Node;
+use crate::reconcile::Worker;
 use crate::store::Store;
 
 /// A change's progress is an ordinary entry under this prefix, for as long as it runs.
@@ -38,7 +39,7 @@ const MOST_STATES: usize = 100;
 ///
 /// node.store().stage("indexes/by_name", ["", "delete_only", "write_only", "readable"]).await?;
 /// node.staged_finished("indexes/by_name").await?;
-/// assert_eq!(node.snapshot()?.get("indexes/by_name").unwrap().value(), b"readable");
+/// assert_eq!(node.snapshot()?.try_get("indexes/by_name")?.unwrap().value(), b"readable");
 /// # Ok(()) }
 /// ```
 pub trait StagedWork: Send + Sync + 'static {
@@ -106,7 +107,7 @@ impl Store {
             Error::new(ErrorKind::Conflict, message)
         };
         // Asked first, since such a change has usually taken the entry out of the first state too.
-        if self.get(&progress_key).await?.is_some() {
+        if self.read_progress(key).await?.is_some() {
             return Err(is_busy());
         }
         let commit = self.if_in_state(Commit::new().if_absent(&progress_key), key, progress.state()).await?;
@@ -140,7 +141,14 @@ impl Store {
     }
 
     async fn read_progress(&self, key: &str) -> Result<Option<(Record, Version)>> {
-        let decode = |entry: Entry| Ok((entry.json::<Record>()?.clone(), entry.version()));
+        let decode = |entry: Entry| match entry.json::<Record>() {
+            Ok(progress) => Ok((progress.clone(), entry.version())),
+            Err(_) => Err(Error::invalid(format!(
+                "the entry {} is not the progress of a staged change; delete it, and keep your own entries out of \
+                 \"evenkeel/\"",
+                quoted(entry.key())
+            ))),
+        };
         self.get(&progress_key(key)?).await?.map(decode).transpose()
     }
 
@@ -176,10 +184,16 @@ impl Node {
     /// Call it on every server. A claim keeps each change to one runner, and another takes over if that one dies.
     /// The offer keeps the node running until [`shutdown`](Self::shutdown).
     pub fn run_staged(&self, prefix: &str, work: impl StagedWork) -> Result<()> {
+        self.start_staged(prefix, work).map(drop)
+    }
+
+    /// Like [`run_staged`](Self::run_staged), for an offer that you may [withdraw](Worker::stop).
+    pub fn start_staged(&self, prefix: &str, work: impl StagedWork) -> Result<Worker> {
         let prefix = format!("{PROGRESS_PREFIX}{prefix}");
         check_prefix(&prefix)?;
-        self.shared().supervise("staged changes", runner::run(self.clone(), prefix, work));
-        Ok(())
+        let ((worker, stop), node) = (Worker::new(), self.clone());
+        self.shared().supervise("staged changes", async move { stop.or(runner::run(node, prefix, work)).await });
+        Ok(worker)
     }
 
     /// Waits until no staged change to `key` is under way. The entry is then in its last state, or its first.

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::{PROGRESS_PREFIX, Record, StagedWork, Step};
 use crate::coordination::Claim;
-use crate::model::{Commit, Result, Version, quoted};
+use crate::model::{Commit, ErrorKind, Result, Version, quoted};
 use crate::node::Node;
 use crate::runtime::{Backoff, user_code};
 
@@ -71,17 +71,26 @@ impl<W: StagedWork> Runner<'_, W> {
     /// Returns the key once its change has ended, whoever drove it.
     async fn run(self) -> String {
         let shared = self.node.shared();
-        while !self.take_turn().await {
+        let mut has_warned = false;
+        while !self.take_turn(&mut has_warned).await {
             shared.env().sleep(shared.settings().poll / 2 + shared.env().jitter(shared.settings().poll / 2)).await;
         }
         self.key
     }
 
     /// Returns whether the change has ended.
-    async fn take_turn(&self) -> bool {
+    async fn take_turn(&self, has_warned: &mut bool) -> bool {
         let _turn = self.turns.acquire().await;
-        if matches!(self.node.store().staged(&self.key).await, Ok(None)) {
-            return true;
+        match self.node.store().staged(&self.key).await {
+            Ok(None) => return true,
+            // Users can write here too.
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                if !std::mem::replace(has_warned, true) {
+                    tracing::warn!(%error, "passing over an entry among the staged changes");
+                }
+                return false;
+            }
+            _ => {}
         }
         let Ok(Some(claim)) = self.node.claim(&self.progress_key()).await else { return false };
         tokio::select! {

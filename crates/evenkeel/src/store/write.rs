@@ -1,5 +1,7 @@
 //! Committing exactly once, though replies get lost.
 
+mod attempts;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +9,7 @@ use scopeguard::{ScopeGuard, guard};
 use sha2::{Digest, Sha256};
 use tracing::Instrument;
 
+use self::attempts::Attempt;
 use super::Store;
 use crate::backend::{Outcome, Pull, REQUEST_TIMEOUT, Standing, Write};
 use crate::model::{ChangeKind, Commit, Condition, Detail, Error, ErrorKind, Fences, Id, Result, Version};
@@ -61,7 +64,7 @@ impl Store {
         let fenced = (!fences.is_empty()).then(|| (write.clone(), fences));
         let withdrawal = fenced.map(|fenced| guard(fenced, |(write, fences)| self.withdraw_holding(write, fences)));
         let span = tracing::debug_span!("commit", namespace = self.namespace(), operations = write.ops.len());
-        let outcome = self.deliver(&mut write).instrument(span).await;
+        let outcome = self.deliver_or_shut_out(&mut write).instrument(span).await;
         if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Indeterminate) {
             drop(withdrawal.map(ScopeGuard::into_inner));
         }
@@ -99,6 +102,29 @@ impl Store {
         Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), timeout }
     }
 
+    /// As [`deliver`](Self::deliver), and a refusal then holds for this process's earlier attempts under the key too.
+    async fn deliver_or_shut_out(&self, write: &mut Write) -> Result<Outcome> {
+        let Some(attempt) = Attempt::begin(self.backend.namespace(), write) else { return self.deliver(write).await };
+        let outcome = match self.deliver(write).await {
+            Ok(refusal @ Outcome::Refused(_)) => {
+                if !attempt.failed() {
+                    return Ok(refusal);
+                }
+                let _turn = self.turn().await?;
+                self.make_final(write, refusal).await?
+            }
+            Ok(outcome) => outcome,
+            Err(error) => {
+                if error.kind() != ErrorKind::Indeterminate {
+                    attempt.failed();
+                }
+                return Err(error);
+            }
+        };
+        attempt.recorded();
+        Ok(outcome)
+    }
+
     /// Sends the write until its outcome is certain.
     pub(super) async fn deliver(&self, write: &mut Write) -> Result<Outcome> {
         let _turn = self.turn().await?;
@@ -107,10 +133,14 @@ impl Store {
         if !in_doubt || !matches!(outcome, Outcome::Refused(_)) {
             return Ok(outcome);
         }
-        // The attempt that went unanswered may still be on its way, and its conditions may hold again when it arrives.
+        self.make_final(write, outcome).await
+    }
+
+    /// An attempt that went unanswered may still be on its way, and its conditions may hold again when it arrives.
+    async fn make_final(&self, write: &Write, refusal: Outcome) -> Result<Outcome> {
         match self.withdraw(write).await? {
             landed @ Outcome::Replayed { fingerprint, .. } if fingerprint != WITHDRAWN => Ok(landed),
-            _ => Ok(outcome),
+            _ => Ok(refusal),
         }
     }
 

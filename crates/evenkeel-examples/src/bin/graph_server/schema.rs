@@ -67,7 +67,7 @@ impl<'a> Schema<'a> {
     }
 
     pub fn elements(&self) -> evenkeel::Result<Vec<&'a Element>> {
-        self.snapshot.list(&format!("{}ids/", self.prefix)).map(|entry| entry.json()).collect()
+        self.snapshot.try_list(&format!("{}ids/", self.prefix))?.map(|entry| entry.json()).collect()
     }
 
     pub fn by_id(&self, id: u32) -> Result<&'a Element, Failure> {
@@ -84,7 +84,7 @@ impl<'a> Schema<'a> {
     pub fn add(&self, definition: &Definition) -> Result<(u32, Commit), Failure> {
         let (kind, name) = definition.identity();
         let name_key = self.name_key(kind, name);
-        if self.snapshot.get(&name_key).is_some() {
+        if self.snapshot.try_get(&name_key)?.is_some() {
             return Err(Failure::conflict(format!("the {} {name} exists; choose another name", kind.as_str())));
         }
         for (kind, name) in definition.uses() {

@@ -85,7 +85,7 @@ impl App {
 
     fn pin_state(&self) -> Result<(Pin, State)> {
         let pin = self.node.pin(STATE)?;
-        let state = State::of(pin.get(STATE))?;
+        let state = State::of(pin.try_get(STATE)?)?;
         Ok((pin, state))
     }
 }

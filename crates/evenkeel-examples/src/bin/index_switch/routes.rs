@@ -43,8 +43,8 @@ async fn describe(app: Shared) -> Result<Json<Value>, Failure> {
         json!({ "states": progress.states(), "is_turning_back": progress.is_turning_back(), "error": progress.error() })
     });
     let snapshot = app.node.read(Freshness::Latest).await?;
-    let state = State::of(snapshot.get(STATE)).map_err(failure)?;
-    Ok(Json(json!({ "state": state, "switch": switch, "partitions": partitions(&snapshot) })))
+    let state = State::of(snapshot.try_get(STATE)?).map_err(failure)?;
+    Ok(Json(json!({ "state": state, "switch": switch, "partitions": partitions(&snapshot)? })))
 }
 
 async fn switch(app: Shared, Path(goal): Path<String>) -> Result<StatusCode, Failure> {
@@ -63,7 +63,7 @@ async fn repartition(app: Shared, Path(count): Path<i32>) -> Result<(), Failure>
         return Err(Failure::invalid(format!("the queue has 1 to {} partitions", queue::BUCKETS)));
     }
     let plan = |snapshot: &Snapshot| {
-        if partitions(snapshot).is_empty() {
+        if partitions(snapshot)?.is_empty() {
             return Err(Failure::conflict("there is no queue yet; switch the index to queued first"));
         }
         Ok(queue::partition(count)?)
@@ -71,8 +71,8 @@ async fn repartition(app: Shared, Path(count): Path<i32>) -> Result<(), Failure>
     app.node.transact(index::PREFIX, plan).await.map(drop)
 }
 
-fn partitions(snapshot: &Snapshot) -> Vec<&str> {
-    snapshot.list(queue::PARTITIONS).map(|entry| &entry.key()[queue::PARTITIONS.len()..]).collect()
+fn partitions(snapshot: &Snapshot) -> evenkeel::Result<Vec<&str>> {
+    Ok(snapshot.try_list(queue::PARTITIONS)?.map(|entry| &entry.key()[queue::PARTITIONS.len()..]).collect())
 }
 
 /// A city that the table takes and the index refuses would hold up a backfill for ever.
