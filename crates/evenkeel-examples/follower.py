@@ -6,9 +6,11 @@ Then type `get limits/acme` or `put limits/acme 100`. Give each process its own 
 """
 
 import json
+import signal
 import sys
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPException
 from urllib.error import HTTPError
@@ -33,6 +35,7 @@ class Follower:
         self._lock = threading.Lock()
         self._slots: dict[str, Slot] = {}
         self._valid_until = float("-inf")
+        self._is_closed = False
         threading.Thread(target=self._follow, daemon=True).start()
 
     def get(self, key: str) -> bytes | None:
@@ -63,6 +66,16 @@ class Follower:
             # A write whose reply was lost may have happened too.
             self._drop(key)
 
+    def close(self) -> None:
+        """Stops trusting the cache, and tells the server, so that no settle waits."""
+        with self._lock:
+            self._is_closed, self._valid_until = True, float("-inf")
+        query = {"follower": self._name, "prefix": self._prefix}
+        try:
+            self._call("DELETE", "/v1/changes", query)
+        except (OSError, HTTPException) as error:
+            print(f"cannot leave {self._server}: {error}", file=sys.stderr)
+
     def _load(self, key: str) -> bytes | None:
         try:
             return self._call("GET", "/v1/entry", {"key": key})
@@ -73,7 +86,7 @@ class Follower:
 
     def _follow(self) -> None:
         query = {"follower": self._name, "prefix": self._prefix, "wait": "10s"}
-        while True:
+        while not self._is_closed:
             # However long the answer takes, its validity began no later than now.
             sent = time.monotonic()
             try:
@@ -88,6 +101,8 @@ class Follower:
             for change in answer["changes"]:
                 self._drop(change["key"], is_prefix=change["op"].endswith("_prefix"))
             with self._lock:
+                if self._is_closed:
+                    return
                 self._valid_until = sent + answer["valid_for_ms"] / 1000
             # Asking from the new version tells `settle` that all older data is gone.
             query["since"] = answer["version"]
@@ -122,12 +137,13 @@ def obey(follower: Follower, line: str) -> dict[str, object]:
 def main() -> None:
     if len(sys.argv) != 4:
         sys.exit(__doc__)
-    follower = Follower(*sys.argv[1:])
-    for line in sys.stdin:
-        try:
-            print(json.dumps(obey(follower, line)), flush=True)
-        except (OSError, HTTPException, ValueError) as error:
-            print(json.dumps({"error": str(error)}), flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with closing(Follower(*sys.argv[1:])) as follower:
+        for line in sys.stdin:
+            try:
+                print(json.dumps(obey(follower, line)), flush=True)
+            except (OSError, HTTPException, ValueError) as error:
+                print(json.dumps({"error": str(error)}), flush=True)
 
 
 if __name__ == "__main__":

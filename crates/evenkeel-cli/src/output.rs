@@ -21,6 +21,15 @@ impl Output {
         self.bytes(b"\n")
     }
 
+    /// Says on standard error what a command that succeeded has to add, so that scripts which read its output go on.
+    pub fn note(&self, text: impl Display, json: &serde_json::Value) {
+        let _ = if self.is_json { writeln!(io::stderr(), "{json}") } else { writeln!(io::stderr(), "{text}") };
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.note(format_args!("warning: {text}"), &serde_json::json!({ "warning": text }));
+    }
+
     /// Prints bytes as they are, and sends on all that came before them.
     pub fn bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.stream.write_all(bytes)?;
@@ -30,6 +39,11 @@ impl Output {
     pub fn json(&mut self, json: &impl Serialize) -> io::Result<()> {
         Ok(serde_json::to_writer(&mut self.stream, json)?)
     }
+}
+
+/// A count with its noun.
+pub fn entries(count: u64) -> String {
+    format!("{count} {}", if count == 1 { "entry" } else { "entries" })
 }
 
 /// Users' bytes as one line of text that cannot steer a terminal.

@@ -8,13 +8,15 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tokio::sync::watch;
 
 use crate::wire::Problem;
 use crate::{Result, target};
 
 /// An access policy, and what applying it needs to know of the server around it.
 pub struct Gate {
-    pub access: Access,
+    /// It may be replaced while the server runs.
+    pub access: watch::Receiver<Access>,
     /// Whether [`Access::Loopback`] may take it that only this machine can connect.
     pub trusts_listener: bool,
     /// How an operator gives this server a token.
@@ -56,7 +58,7 @@ impl Token {
 impl Gate {
     /// Inside another's server, which may listen anywhere.
     pub fn mounted(access: Access) -> Self {
-        Self { access, trusts_listener: false, remedy: "give it one with `Api::token`" }
+        Self { access: watch::channel(access).1, trusts_listener: false, remedy: "give it one with `Api::token`" }
     }
 
     pub fn check(&self, request: &Request) -> Result<()> {
@@ -65,7 +67,7 @@ impl Gate {
 
     /// The same, as if no route were open.
     pub fn check_caller(&self, request: &Request) -> Result<()> {
-        match &self.access {
+        match &*self.access.borrow() {
             Access::Tokens { write, read } => {
                 let given = bearer(request.headers()).map(Token::of);
                 let is = |token: &Option<Token>| {

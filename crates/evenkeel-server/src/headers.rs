@@ -22,7 +22,12 @@ pub fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<&'
 pub fn items<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Vec<&'a str>> {
     let mut items = Vec::new();
     for value in headers.get_all(name) {
-        items.extend(text(name, value)?.split(',').map(str::trim));
+        let mut is_quoted = false;
+        let is_separator = move |c| {
+            is_quoted ^= c == '"';
+            c == ',' && !is_quoted
+        };
+        items.extend(text(name, value)?.split(is_separator).map(str::trim).filter(|item| !item.is_empty()));
     }
     Ok(items)
 }

@@ -52,7 +52,7 @@ fn with_key_in_query(mut methods: Value) -> Value {
 
 fn add_what_is_common(path: &str, operation: &mut Value) {
     let headers: &[_] = match operation["tags"][0].as_str() {
-        tag if tag == Some("read") || path == "/v1/changes" => &[
+        tag if tag == Some("read") || operation["operationId"] == "changes" => &[
             ("Evenkeel-Min-Version", "A version that the answer must reflect."),
             ("Cache-Control", "`no-cache` for the latest, `max-age=N`, or `max-stale[=N]`."),
         ],

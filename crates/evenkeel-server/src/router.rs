@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::HttpBody;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, ETAG};
+use axum::http::{Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use evenkeel::Node;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -15,6 +17,7 @@ use metrics::{describe_counter, describe_gauge};
 use crate::access::Gate;
 use crate::app::{App, AppState, RenderMetrics};
 use crate::bounds::Bounds;
+use crate::preconditions::{self, Preconditions};
 use crate::response::closing;
 use crate::{openapi, routes};
 
@@ -46,7 +49,7 @@ pub fn build<S: Clone + Send + Sync + 'static>(parts: Parts) -> (Router<S>, Arc<
 pub async fn admit(State(app): AppState, request: Request, next: Next) -> Response {
     let has_body = !request.body().is_end_stream();
     let response = match app.gate.check(&request) {
-        Ok(()) => match next.run(request).await {
+        Ok(()) => match answer(request, next).await {
             // The body may be unread, and then the connection ends. A client that is not told would use it again.
             refusal if has_body && matches!(refusal.status().as_u16(), 400..=408 | 413 | 503) => closing(refusal),
             response => response,
@@ -61,6 +64,25 @@ pub async fn admit(State(app): AppState, request: Request, next: Next) -> Respon
     }
     .increment(1);
     response
+}
+
+/// An entry's routes judge conditions by its tag. Any other read has none, and RFC 9110 has them judged all the same.
+async fn answer(request: Request, next: Next) -> Response {
+    let is_conditional =
+        matches!(*request.method(), Method::GET | Method::HEAD) && preconditions::are_given(request.headers());
+    let demands = is_conditional.then(|| Preconditions::for_read(request.headers()));
+    let mut response = next.run(request).await;
+    let demands = demands.filter(|_| response.status() == StatusCode::OK && !response.headers().contains_key(ETAG));
+    match demands.map(|demands| demands?.is_held(None)) {
+        None | Some(Ok(false)) => response,
+        Some(Ok(true)) => {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response.headers_mut().remove(CONTENT_TYPE);
+            *response.status_mut() = StatusCode::NOT_MODIFIED;
+            response.map(|_| Body::empty())
+        }
+        Some(Err(problem)) => problem.into_response(),
+    }
 }
 
 fn describe_metrics() {

@@ -1,24 +1,24 @@
 //! The server's life: its settings, its start and its stop.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use evenkeel::{Node, Store};
 use evenkeel_server::cli::wire::Problem;
-use evenkeel_server::cli::{self as server, Access, duration};
+use evenkeel_server::cli::{self as server, Access, TlsAcceptor, duration};
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
-use super::signals::stop_signal;
+use super::signals::{on_hangup, stop_signal};
 use crate::arguments::Global;
 use crate::telemetry::{self, LogFormat};
 
 /// With the wait for requests and the wait at exit, this keeps a stop under 2 s even if the store hangs.
 const NODE_STOP_WAIT: Duration = Duration::from_millis(700);
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Serve {
     /// Where to listen. Port 0 takes any free port
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7420", value_parser = host_and_port)]
@@ -56,6 +56,9 @@ pub struct Serve {
     /// The most open connections. Half of them may be long polls
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(2..=1_000_000))]
     max_connections: u32,
+    /// How long a connection may lie idle between requests. Keep it above your load balancer's
+    #[arg(long, value_name = "DURATION", default_value = "75s", value_parser = idle_timeout)]
+    idle_timeout: Duration,
     /// The form of the log on standard error. RUST_LOG chooses its level
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -68,18 +71,26 @@ impl Serve {
         self.start_node(Store::open("memory:").await?).await?.shutdown().await;
         let advice = || format!("cannot listen on {}, so give --listen another address", self.listen);
         let addresses: Vec<_> = tokio::net::lookup_host(&self.listen).await.with_context(advice)?.collect();
+        let is_exposed = !addresses.iter().all(|address| address.ip().is_loopback());
+        let access = self.access(is_exposed)?;
+        if is_exposed && !global.names_store() {
+            return Err(Problem::invalid(
+                "beyond loopback the store must be named, since replicas that each fell back to a file of their own \
+                 would never agree; give --store, or set EVENKEEL_STORE",
+            )
+            .into());
+        }
+        let (access, tls) = (watch::Sender::new(access), watch::Sender::new(self.tls()?));
         let settings = server::Settings {
-            access: self.access(&addresses, global)?,
-            tls: self
-                .tls_cert
-                .as_ref()
-                .zip(self.tls_key.as_ref())
-                .map(|(c, k)| server::tls::acceptor(c, k))
-                .transpose()?,
+            access: access.subscribe(),
+            tls: tls.subscribe(),
+            idle_timeout: self.idle_timeout,
             max_connections: self.max_connections as usize,
             metrics: Box::new(telemetry::start_metrics()?),
         };
         telemetry::start_logging(self.log_format);
+        let options = self.clone();
+        on_hangup(move || options.reload(is_exposed, &access, &tls))?;
 
         let start = async {
             let listener = TcpListener::bind(&addresses[..]).await;
@@ -90,7 +101,7 @@ impl Serve {
             () = &mut stop => return Ok(()),
         };
 
-        let url = format!("{}://{}", if settings.tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+        let url = format!("{}://{}", if self.tls_cert.is_some() { "https" } else { "http" }, listener.local_addr()?);
         let status = node.status();
         tracing::info!(name = status.name, namespace = node.store().namespace(), entries = status.entries, "serving");
         if let Err(error) = global.output().line(format_args!("listening on {url}"), &json!({ "listening": url })) {
@@ -105,10 +116,28 @@ impl Serve {
         Ok(())
     }
 
-    fn access(&self, addresses: &[SocketAddr], global: &Global) -> Result<Access, Problem> {
+    /// All or nothing, since a signal may come between the writing of two files.
+    fn reload(&self, is_exposed: bool, access: &watch::Sender<Access>, tls: &watch::Sender<Option<TlsAcceptor>>) {
+        match self.access(is_exposed).and_then(|access| Ok((access, self.tls()?))) {
+            Ok((new_access, new_tls)) => {
+                access.send_replace(new_access);
+                tls.send_replace(new_tls);
+                tracing::info!("read the tokens and the certificate again");
+            }
+            Err(error) => {
+                tracing::error!(%error, "keeping the old tokens and certificate; mend this, and signal again")
+            }
+        }
+    }
+
+    fn tls(&self) -> Result<Option<TlsAcceptor>, Problem> {
+        let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
+        files.map(|(certificate, key)| server::tls::acceptor(certificate, key)).transpose()
+    }
+
+    fn access(&self, is_exposed: bool) -> Result<Access, Problem> {
         let token = |file: &Option<PathBuf>| file.as_deref().map(server::read_token).transpose();
-        let is_exposed = !addresses.iter().all(|address| address.ip().is_loopback());
-        let access = match (token(&self.token_file)?, token(&self.read_token_file)?) {
+        Ok(match (token(&self.token_file)?, token(&self.read_token_file)?) {
             (None, None) if self.allow_anonymous => Access::Anonymous,
             (None, None) if is_exposed => {
                 return Err(Problem::invalid(format!(
@@ -121,14 +150,7 @@ impl Serve {
                 return Err(Problem::invalid("the two token files hold the same token; give each its own"));
             }
             (write, read) => Access::Tokens { write, read },
-        };
-        if is_exposed && !global.names_store() {
-            return Err(Problem::invalid(
-                "beyond loopback the store must be named, since replicas that each fell back to a file of their own \
-                 would never agree; give --store, or set EVENKEEL_STORE",
-            ));
-        }
-        Ok(access)
+        })
     }
 
     async fn start_node(&self, store: Store) -> evenkeel::Result<Node> {
@@ -148,4 +170,8 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
         Some((host, port)) if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() => Ok(text.into()),
         _ => Err("write a host and a port, such as 127.0.0.1:7420"),
     }
+}
+
+fn idle_timeout(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|idle| idle.as_secs() >= 1).ok_or_else(|| "give 1s or more".to_owned())
 }

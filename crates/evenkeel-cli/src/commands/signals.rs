@@ -1,4 +1,4 @@
-//! The signals that end a command which runs until it is told to stop.
+//! The signals that steer a command which runs until it is told to stop.
 
 use std::io;
 
@@ -22,4 +22,23 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         interrupt.recv().await;
     })
+}
+
+/// Calls `reload` at each SIGHUP. It may block, and holds up nothing but the next call.
+#[cfg(unix)]
+pub fn on_hangup(reload: impl Fn() + Send + 'static) -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut hangups = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            tokio::task::block_in_place(&reload);
+        }
+    });
+    Ok(())
+}
+
+#[cfg(windows)]
+pub fn on_hangup(_reload: impl Fn() + Send + 'static) -> io::Result<()> {
+    Ok(())
 }

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::signals::stop_signal;
 use crate::arguments::Global;
+use crate::output::entries;
 use crate::transfer::{Exported, Progress, Spool};
 
 #[derive(clap::Args)]
@@ -46,7 +47,13 @@ impl Import {
         let version = written.with_context(|| {
             format!("the import stopped after {done} of {total} entries, and it is safe to run it again")
         })?;
-        let text = format!("imported {total} {}, at version {version}", if total == 1 { "entry" } else { "entries" });
+        if let Some((line, more)) = spool.nulls {
+            let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+            global.output().warn(&format!(
+                r#"line {line}{more}: a value of null was stored as the text null; write "null" if you mean that, or "" for an empty value"#
+            ));
+        }
+        let text = format!("imported {}, at version {version}", entries(total));
         Ok(global.output().line(text, &json!({ "imported": total, "version": version }))?)
     }
 }

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Context, Result};
-use evenkeel::{Commit, Version};
+use anyhow::{Context, Result, ensure};
+use evenkeel::{Commit, Store, Version};
 use evenkeel_server::cli::wire::{self, Problem};
-use tokio::io::AsyncReadExt;
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::arguments::Global;
+use crate::output::entries;
 
 #[derive(clap::Args)]
 pub struct Put {
@@ -28,7 +30,11 @@ impl Put {
             Some(value) => value.into_encoded_bytes(),
             None => read_value().await?,
         };
-        self.options.send(self.options.on_key(&self.key).put(&self.key, value), &self.key, global).await
+        self.options.send(self.options.on_key(&self.key).put(&self.key, value), &self.key, global).await?;
+        if self.key.starts_with("evenkeel/") {
+            global.output().warn("Evenkeel keeps its own entries under evenkeel/; choose another prefix for yours");
+        }
+        Ok(())
     }
 }
 
@@ -39,18 +45,34 @@ pub struct Delete {
     /// Delete every entry whose key begins with KEY
     #[arg(long, conflicts_with = "if_absent")]
     prefix: bool,
+    /// Do not ask, on a terminal, before an empty prefix deletes every entry
+    #[arg(long)]
+    yes: bool,
     #[command(flatten)]
     options: WriteOptions,
 }
 
 impl Delete {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let commit = if self.prefix {
-            self.options.on_prefix(&self.key).delete_prefix(&self.key)
-        } else {
-            self.options.on_key(&self.key).delete(&self.key)
-        };
-        self.options.send(commit, &self.key, global).await
+        if !self.prefix {
+            return self.options.send(self.options.on_key(&self.key).delete(&self.key), &self.key, global).await;
+        }
+        let commit = self.options.on_prefix(&self.key).delete_prefix(&self.key);
+        commit.check()?;
+        let store = global.store().open().await?;
+        // An empty prefix is most often a variable that was not set. Asking about others would stall scripts.
+        if self.key.is_empty() && !self.yes && io::stdin().is_terminal() && io::stderr().is_terminal() {
+            confirm_deleting_all(&store).await?;
+        }
+        let (count, counted_at) = count(&store, &self.key).await?;
+        let version = store.commit(commit).await?;
+        // The store does not say how many it deleted, and another commit may have come between.
+        let is_exact = version.revision() == counted_at.revision() + 1;
+        let (about, field) = if is_exact { ("", "deleted") } else { ("about ", "deleted_about") };
+        let said = format!("deleted {about}{}", entries(count));
+        self.options.finish(&store, version, &self.key, global).await.with_context(|| said.clone())?;
+        global.output().note(said, &json!({ field: count }));
+        Ok(())
     }
 }
 
@@ -106,13 +128,35 @@ impl WriteOptions {
     async fn send(&self, commit: Commit, key: &str, global: &Global) -> Result<()> {
         commit.check()?;
         let store = global.store().open().await?;
-        let version = store.commit(commit).await?;
+        self.finish(&store, store.commit(commit).await?, key, global).await
+    }
+
+    async fn finish(&self, store: &Store, version: Version, key: &str, global: &Global) -> Result<()> {
         if self.settle {
             store.settle(version).prefix(key).await.with_context(|| format!("version {version} was written"))?;
         }
         let printed = global.output().line(version, &wire::Committed { version });
         printed.with_context(|| format!("version {version} was written, but could not be printed"))
     }
+}
+
+async fn count(store: &Store, prefix: &str) -> Result<(u64, Version)> {
+    let mut count = 0;
+    let add = |_| {
+        count += 1;
+        anyhow::Ok(())
+    };
+    let version = store.scan(prefix, add).await?;
+    Ok((count, version))
+}
+
+async fn confirm_deleting_all(store: &Store) -> Result<()> {
+    let (namespace, all) = (store.namespace(), entries(count(store, "").await?.0));
+    write!(io::stderr(), "The prefix is empty. Delete everything in the namespace {namespace} ({all})? [y/N] ")?;
+    let mut answer = String::new();
+    BufReader::new(tokio::io::stdin()).read_line(&mut answer).await.context("cannot read the answer")?;
+    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was deleted; answer y, or give --yes");
+    Ok(())
 }
 
 async fn read_value() -> Result<Vec<u8>> {

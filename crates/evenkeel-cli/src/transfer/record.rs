@@ -35,10 +35,18 @@ struct Imported<'a> {
     _version: Option<IgnoredAny>,
 }
 
-/// The key and the value in one JSON object, checked against the limits.
-pub fn parse(object: &[u8]) -> Result<(String, Vec<u8>)> {
+/// An entry that is within the limits.
+pub struct Record {
+    pub key: String,
+    pub value: Vec<u8>,
+    /// The value was JSON's `null`, which may have been meant as no value.
+    pub is_null: bool,
+}
+
+pub fn parse(object: &[u8]) -> Result<Record> {
     let object = str::from_utf8(object).map_err(|_| anyhow!("this is not UTF-8; save the file as UTF-8"))?;
     let Imported { key, value, value_base64, .. } = serde_json::from_str(object).map_err(malformed)?;
+    let is_null = value.is_some_and(|json| json.get() == "null") && value_base64.is_none();
     let value = match (value.map(RawValue::get), value_base64) {
         (None | Some("null"), Some(encoded)) => BASE64_STANDARD
             .decode(encoded)
@@ -50,7 +58,7 @@ pub fn parse(object: &[u8]) -> Result<(String, Vec<u8>)> {
     };
     wire::check_key(&key).map_err(|error| anyhow!("{error}"))?;
     ensure!(value.len() <= Commit::MAX_VALUE_BYTES, "{}", Problem::value_too_large());
-    Ok((key, value))
+    Ok(Record { key, value, is_null })
 }
 
 /// Only the layout goes, so the bytes do not depend on how the file was indented. Numbers and order stay as written.

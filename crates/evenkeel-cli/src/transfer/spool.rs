@@ -9,6 +9,7 @@ use evenkeel::Commit;
 use sha2::{Digest, Sha256};
 
 use super::objects::Objects;
+use super::record::Record;
 use super::{Progress, encoding, record};
 
 /// Each commit stays inside etcd's default request limit, which is the lowest of any store.
@@ -16,6 +17,8 @@ const COMMIT_BYTES: usize = 1 << 20;
 
 pub struct Spool {
     pub entries: u64,
+    /// The first line whose value is `null`, and how many more there are.
+    pub nulls: Option<(u64, u64)>,
     file: BufReader<File>,
     unread: u64,
     /// The entry that did not fit in the last commit.
@@ -29,10 +32,14 @@ impl Spool {
         let mut objects = Objects::new(encoding::decode(input)?);
         let mut file = BufWriter::new(tempfile::tempfile().context(ADVICE)?);
         let (mut seen, mut progress) = (HashMap::new(), Progress::new("checked", None));
+        let mut nulls = None;
         loop {
             let entry = objects.next().and_then(|object| object.map(|object| record::parse(&object)).transpose());
             let line = objects.start_line;
-            let Some((key, value)) = entry.with_context(|| format!("line {line}"))? else { break };
+            let Some(Record { key, value, is_null }) = entry.with_context(|| format!("line {line}"))? else { break };
+            if is_null {
+                nulls = Some(nulls.map_or((line, 0), |(first, more)| (first, more + 1)));
+            }
             let (first_line, first_value) = *seen.entry(digest(key.as_bytes())).or_insert((line, digest(&value)));
             ensure!(
                 first_value == digest(&value),
@@ -48,7 +55,13 @@ impl Spool {
         }
         let mut file = file.into_inner().context(ADVICE)?;
         file.rewind()?;
-        Ok(Self { entries: progress.done(), file: BufReader::new(file), unread: progress.done(), held_over: None })
+        Ok(Self {
+            entries: progress.done(),
+            nulls,
+            file: BufReader::new(file),
+            unread: progress.done(),
+            held_over: None,
+        })
     }
 
     /// The next commit, and how many entries it has.

@@ -35,6 +35,9 @@ async fn every_route_in_the_spec_asks_for_the_token_that_it_should() -> Result<(
             requests.push((method.to_uppercase().parse()?, path.clone()));
         }
     }
+    for (_, path) in requests.iter_mut().filter(|(method, path)| method == Method::DELETE && path == "/v1/changes") {
+        path.push_str("?follower=f");
+    }
     assert!(requests.len() >= 20, "{requests:?}");
 
     for (method, path) in requests {

@@ -76,12 +76,20 @@ async fn an_answer_that_came_late_does_not_prolong_the_cache() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn it_leaves_when_it_is_told_to_stop() -> Result<()> {
+    let scene = Scene::start("1h").await?;
+    scene.python.terminate().await?;
+    assert!(scene.followed.terminate().await?.success());
+    scene.site.ok(&["put", "a/1", "new", "--settle"]).await.map(drop)
+}
+
 /// A follower that has cached `a/1` from one server, which another server wrote.
 struct Scene {
     python: Process,
     relay: Relay,
     writer: Server,
-    _followed: Server,
+    followed: Server,
     site: Site,
 }
 
@@ -93,7 +101,7 @@ impl Scene {
         let relay = Relay::start(&followed).await?;
         let mut command = Command::new("python3");
         let python = Process::spawn_with_input(command.args([SCRIPT, &relay.url, "py", "a/"]).env("no_proxy", "*"))?;
-        let scene = Self { python, relay, writer, _followed: followed, site };
+        let scene = Self { python, relay, writer, followed, site };
         scene.caches(json!("old")).await?;
         Ok(scene)
     }

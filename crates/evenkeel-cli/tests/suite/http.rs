@@ -197,7 +197,7 @@ async fn a_bad_request_names_its_fault_and_writes_nothing() -> Result<()> {
         (server.delete(&entry("a?prefix=true")), 400, "unknown"),
         (server.put(&a).header("if-match", "7"), 400, "If-Match"),
         (server.put(&a).header("if-match", ""), 400, "If-Match"),
-        (server.put(&a).header("if-none-match", &version), 400, "only *"),
+        (server.put(&a).header("if-none-match", "7"), 400, "If-None-Match"),
         (server.put(&a).header("if-match", "*").header("if-match", &version), 400, "repeated"),
         (server.put(&a).header("idempotency-key", ""), 400, "idempotency"),
         (server.put(&a).body(vec![0; MIB + 1]), 413, "1 MiB"),

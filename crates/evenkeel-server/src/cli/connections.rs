@@ -1,10 +1,12 @@
 //! Accepting connections, and closing them.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service as _, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -15,7 +17,7 @@ use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 
-/// How long a connection may take over a handshake, or over a request's headers, idle time included.
+/// How long a connection may take over a handshake, and then over its first request's headers.
 const HEADER_WAIT: Duration = Duration::from_secs(10);
 /// The most that a connection buffers, and so the limit on a request's headers.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -35,7 +37,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Service {
     pub router: Router,
-    pub tls: Option<TlsAcceptor>,
+    pub tls: watch::Receiver<Option<TlsAcceptor>>,
+    /// From the end of one answer to the end of the next request's headers.
+    pub idle_timeout: Duration,
     pub stopping: watch::Sender<bool>,
 }
 
@@ -88,7 +92,8 @@ impl Service {
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(WRITE_WAIT));
         let stream = Box::pin(stream);
-        match &self.tls {
+        let tls = self.tls.borrow().clone();
+        match tls {
             None => self.converse(stream).await,
             Some(tls) => match timeout(HEADER_WAIT, tls.accept(stream)).await {
                 Ok(Ok(stream)) => Box::pin(self.converse(stream)).await,
@@ -100,16 +105,27 @@ impl Service {
 
     async fn converse(self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
         let mut stopping = self.stopping.subscribe();
+        let (router, has_asked) = (TowerToHyperService::new(self.router), AtomicBool::new(false));
+        let service = service_fn(|request| {
+            has_asked.store(true, Ordering::Relaxed);
+            router.call(request)
+        });
+        // hyper has one time-out for both, and a caller who never asks must not keep a connection for the longer.
+        let has_stayed_silent = async {
+            sleep(HEADER_WAIT).await;
+            !has_asked.load(Ordering::Relaxed)
+        };
         {
             let mut connection = pin!(
                 http1::Builder::new()
                     .timer(TokioTimer::new())
-                    .header_read_timeout(HEADER_WAIT)
+                    .header_read_timeout(self.idle_timeout)
                     .max_buf_size(BUFFER_BYTES)
-                    .serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(self.router))
+                    .serve_connection(TokioIo::new(&mut stream), service)
             );
             let ended = tokio::select! {
                 ended = &mut connection => ended,
+                true = has_stayed_silent => return,
                 _ = stopping.changed() => {
                     connection.as_mut().graceful_shutdown();
                     connection.await

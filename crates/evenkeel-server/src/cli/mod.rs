@@ -5,6 +5,8 @@ mod server;
 pub mod tls;
 mod token_file;
 
+pub use tokio_rustls::TlsAcceptor;
+
 pub use self::server::{Settings, serve};
 pub use self::token_file::read_token;
 pub use crate::access::{Access, Token};

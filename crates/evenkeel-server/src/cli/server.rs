@@ -1,5 +1,7 @@
 //! The API as a server of its own, which answers every path.
 
+use std::time::Duration;
+
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, Uri};
 use axum::middleware::{Next, from_fn_with_state};
@@ -19,18 +21,19 @@ use crate::response::closing;
 use crate::router::{self, Parts, admit};
 use crate::wire::Problem;
 
-/// How the server meets its clients.
+/// How the server meets its clients. A new `access` applies to the next request, and a new `tls` to the next connection.
 pub struct Settings {
     /// [`Access::Loopback`] is only for a listener on a loopback address.
-    pub access: Access,
-    pub tls: Option<TlsAcceptor>,
+    pub access: watch::Receiver<Access>,
+    pub tls: watch::Receiver<Option<TlsAcceptor>>,
+    pub idle_timeout: Duration,
     pub max_connections: usize,
     pub metrics: RenderMetrics,
 }
 
 /// Answers every route from `node`, until `stop`.
 pub async fn serve(listener: TcpListener, node: Node, settings: Settings, stop: impl Future<Output = ()>) {
-    let Settings { access, tls, max_connections, metrics } = settings;
+    let Settings { access, tls, idle_timeout, max_connections, metrics } = settings;
     let (stopping, mut has_stopped) = watch::channel(false);
     let shutdown = async move { drop(has_stopped.wait_for(|is_stopping| *is_stopping).await) };
     let gate = Gate { access, trusts_listener: true, remedy: "give it --token-file" };
@@ -40,7 +43,7 @@ pub async fn serve(listener: TcpListener, node: Node, settings: Settings, stop: 
         router::build(Parts { node, gate, most_waits, metrics: Some(metrics), shutdown: shutdown.boxed() });
     let router = router.fallback(any(no_route).layer(from_fn_with_state(app, admit)));
     let refusal = router.clone().layer(from_fn_with_state(max_connections, refuse));
-    connections::serve(listener, Service { router, tls, stopping }, max_connections, refusal, stop).await;
+    connections::serve(listener, Service { router, tls, idle_timeout, stopping }, max_connections, refusal, stop).await;
 }
 
 /// Its kind is not `not_found`, so that a client with a wrong base URL does not take every key to be missing.

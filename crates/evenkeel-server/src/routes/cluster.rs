@@ -11,8 +11,8 @@ use evenkeel::{ErrorKind, Version};
 
 use crate::app::{App, AppState};
 use crate::duration::duration;
-use crate::wire::{Changes, Committed, Nodes, Problem, SettleRequest};
-use crate::{Result, body, freshness, response, target};
+use crate::wire::{Changes, Committed, Left, Nodes, Problem, SettleRequest};
+use crate::{Result, body, freshness, preconditions, response, target};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
@@ -51,13 +51,30 @@ pub async fn changes(State(app): AppState, uri: Uri, headers: HeaderMap) -> Resu
     Ok(response::at_version(version, list))
 }
 
+/// Says that a named follower has dropped its copy, so that no settle waits for it.
+#[utoipa::path(
+    delete, path = "/v1/changes", tag = "cluster",
+    params(
+        ("follower" = String, Query, description = "The name that it followed under."),
+        ("prefix" = Option<String>, Query, description = "The prefix that it followed."),
+    ),
+    responses((status = 200, description = "Whether its pin has gone.", body = Left))
+)]
+pub async fn leave(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Json<Left>> {
+    let [follower, prefix] = target::query(&uri, ["follower", "prefix"])?;
+    preconditions::refuse(&headers)?;
+    let name = follower.ok_or_else(|| Problem::invalid("the query has no follower; add ?follower=NAME"))?;
+    Ok(Json(Left { left: app.node.changes(prefix.unwrap_or_default()).follower(name).leave()? }))
+}
+
 /// Waits until every member has a version.
 #[utoipa::path(
     post, path = "/v1/settle", tag = "cluster", request_body = SettleRequest,
     responses((status = 200, description = "The version that has settled.", body = Committed))
 )]
-pub async fn settle(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Committed>> {
+pub async fn settle(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Json<Committed>> {
     let [] = target::query(&uri, [])?;
+    preconditions::refuse(&headers)?;
     let (request, _) = body::json::<SettleRequest>(&app, body).await?;
     let mut settle = app.node.store().settle(request.version).prefix(request.prefix);
     if let Some(timeout) = request.timeout {

@@ -28,7 +28,7 @@ pub fn all(has_metrics: bool) -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .routes(entry)
         .routes(routes!(read::list))
         .routes(routes!(write::commit))
-        .routes(routes!(cluster::changes))
+        .routes(routes!(cluster::changes, cluster::leave))
         .routes(routes!(cluster::settle))
         .routes(routes!(cluster::nodes))
         .routes(routes!(health::status))

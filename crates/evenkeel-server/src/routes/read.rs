@@ -6,12 +6,12 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
 use axum::response::Response;
 use bytes::Bytes;
 use evenkeel::Entry;
-use serde::de::IgnoredAny;
 
 use crate::app::AppState;
+use crate::preconditions::Preconditions;
 use crate::response::json_bytes;
 use crate::wire::{Page, Problem};
-use crate::{Result, freshness, preconditions, response, target};
+use crate::{Result, freshness, response, target};
 
 const DEFAULT_LIMIT: usize = 1000;
 
@@ -20,6 +20,7 @@ const DEFAULT_LIMIT: usize = 1000;
     get, path = "/v1/entries/{*key}", tag = "read", operation_id = "get_entry",
     params(
         ("key" = String, Path, description = "The key. It may hold `/`."),
+        ("If-Match" = Option<String>, Header, nullable = false, description = "Versions, at one of which the entry must be."),
         ("If-None-Match" = Option<String>, Header, nullable = false, description = "A version that the caller holds."),
     ),
     responses(
@@ -35,13 +36,9 @@ pub async fn entry(State(app): AppState, request: Request) -> Result<Response> {
     let (request, _) = request.into_parts();
     let key = target::key(&request.uri)?;
     let snapshot = freshness::snapshot(&app, &request.headers).await?;
-    let answer = match snapshot.get(&key) {
+    let answer = match snapshot.try_get(&key)? {
         Some(entry) => value(&request.headers, entry),
-        None => {
-            // Unlike `get`, this fails on a key outside the mirror, which the store may well have.
-            snapshot.json::<IgnoredAny>(&key)?;
-            Err(Problem::no_entry(&key))
-        }
+        None => Err(Problem::no_entry(&key)),
     };
     Ok(response::at_version(snapshot.version(), answer))
 }
@@ -69,7 +66,7 @@ pub async fn list(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<
 }
 
 fn value(request: &HeaderMap, entry: &Entry) -> Result<Response> {
-    if preconditions::is_held(request, entry)? {
+    if Preconditions::for_read(request)?.is_held(Some(entry.version()))? {
         return Ok(response::tagged(entry.version(), StatusCode::NOT_MODIFIED));
     }
     let mut response = response::tagged(entry.version(), Bytes::from_owner(Value(entry.clone())));

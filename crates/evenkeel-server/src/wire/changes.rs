@@ -26,6 +26,13 @@ pub struct Change<'a> {
     key: &'a str,
 }
 
+/// What became of a follower that asked to leave.
+#[derive(Serialize, ToSchema)]
+pub struct Left {
+    /// False if the server cannot rule out a second follower of that name. The pin then lapses by itself.
+    pub left: bool,
+}
+
 impl<'a> From<&'a evenkeel::Changes> for Changes<'a> {
     fn from(answer: &'a evenkeel::Changes) -> Self {
         Self {

@@ -1,11 +1,10 @@
 //! The body of `POST /v1/commit`.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use evenkeel::{Commit, Version};
-use serde::de::{self, SeqAccess, Visitor};
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
 
@@ -15,10 +14,11 @@ use super::Problem;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, expecting = r#"an object with "ops", and perhaps "if""#)]
 pub struct CommitRequest {
-    #[serde(rename = "if", default, deserialize_with = "bounded")]
-    conditions: Vec<Condition>,
-    #[serde(deserialize_with = "bounded")]
-    ops: Vec<Operation>,
+    #[serde(rename = "if", default = "Bounded::empty")]
+    #[schema(value_type = Vec<Condition>)]
+    conditions: Bounded<Condition>,
+    #[schema(value_type = Vec<Operation>)]
+    ops: Bounded<Operation>,
 }
 
 impl TryFrom<CommitRequest> for Commit {
@@ -26,10 +26,10 @@ impl TryFrom<CommitRequest> for Commit {
 
     fn try_from(request: CommitRequest) -> Result<Self, Problem> {
         let mut commit = Self::new();
-        for (index, condition) in request.conditions.into_iter().enumerate() {
+        for (index, condition) in request.conditions.within_limit("conditions")?.into_iter().enumerate() {
             commit = condition.add_to(commit).map_err(|fault| Problem::invalid(format!("if[{index}] {fault}")))?;
         }
-        for (index, operation) in request.ops.into_iter().enumerate() {
+        for (index, operation) in request.ops.within_limit("operations")?.into_iter().enumerate() {
             commit = operation.add_to(commit).map_err(|fault| Problem::invalid(format!("ops[{index}] {fault}")))?;
         }
         Ok(commit)
@@ -110,28 +110,50 @@ fn not_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> 
     T::deserialize(deserializer).map(Some)
 }
 
-/// Stops at the limit, since millions of empty objects would take far more memory than their text.
-fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    struct Bounded<T>(PhantomData<T>);
+/// Items past the limit are only counted, since millions of empty objects would take far more memory than their text.
+struct Bounded<T> {
+    items: Vec<T>,
+    count: usize,
+}
 
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
-        type Value = Vec<T>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an array")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Vec<T>, A::Error> {
-            let mut items = Vec::new();
-            while let Some(item) = array.next_element()? {
-                if items.len() == Commit::MAX_OPERATIONS {
-                    return Err(de::Error::custom("the limit is 1,000 operations and 1,000 conditions, so split it"));
-                }
-                items.push(item);
-            }
-            Ok(items)
-        }
+impl<T> Bounded<T> {
+    fn empty() -> Self {
+        Self { items: Vec::new(), count: 0 }
     }
 
-    deserializer.deserialize_seq(Bounded(PhantomData))
+    fn within_limit(self, what: &str) -> Result<Vec<T>, Problem> {
+        let Self { items, count } = self;
+        if count > items.len() {
+            return Err(Problem::invalid(format!("the commit has {count} {what}; the limit is 1,000, so split it")));
+        }
+        Ok(items)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Bounded<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::empty())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut array: A) -> Result<Self, A::Error> {
+        loop {
+            let has_another = if self.count < Commit::MAX_OPERATIONS {
+                array.next_element()?.map(|item| self.items.push(item))
+            } else {
+                array.next_element::<IgnoredAny>()?.map(drop)
+            };
+            if has_another.is_none() {
+                return Ok(self);
+            }
+            self.count += 1;
+        }
+    }
 }

@@ -9,7 +9,7 @@ mod problem;
 use evenkeel::Commit;
 
 pub use self::answers::{Committed, Health, Page, Status};
-pub use self::changes::Changes;
+pub use self::changes::{Changes, Left};
 pub use self::cluster::{Blocker, Nodes, SettleRequest};
 pub use self::commit::CommitRequest;
 pub use self::problem::Problem;
