@@ -47,3 +47,16 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is refusing requests at one of its bounds."
+      # Every rule above is silent for a server whose metrics do not arrive.
+      - alert: EvenkeelScrapeFailing
+        expr: up == 0 and on (job, instance) last_over_time(evenkeel_fresh[1d])
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped: it is down, or it refuses Prometheus's token."
+      - alert: EvenkeelMetricsAbsent
+        expr: absent(evenkeel_fresh)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "No server's metrics are arriving, so no other alert can fire."

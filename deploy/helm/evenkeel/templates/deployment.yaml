@@ -18,6 +18,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.stopDelaySeconds 30 }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: { type: RuntimeDefault }
@@ -26,7 +27,7 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           args:
             - serve
-            - --listen=0.0.0.0:7420
+            - "--listen={{ .Values.ipv6 | ternary "[::]" "0.0.0.0" }}:7420"
             - --name=$(POD_NAME)
             - --namespace={{ .Values.namespace }}
             - --lease={{ .Values.lease }}
@@ -63,6 +64,9 @@ spec:
             httpGet: { path: /readyz, port: api, scheme: {{ $scheme }} }
             periodSeconds: 2
             timeoutSeconds: 3
+          # A pod is told to stop while requests are still being sent to it, and the server stops listening at once.
+          lifecycle:
+            preStop: { exec: { command: [sleep, {{ quote .Values.stopDelaySeconds }}] } }
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
