@@ -41,6 +41,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot reconcile {{ $value }} keys, which blocks settles."
+      - alert: EvenkeelTrackingBroken
+        expr: evenkeel_tracking_faults > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} tracked tables record no writes, so their caches are emptied three times a lease."
+      - alert: EvenkeelInboxWaiting
+        expr: evenkeel_inbox_age_seconds > 300
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has seen outside writes waiting for minutes, and keeps emptying its caches."
       - alert: EvenkeelOverloaded
         expr: rate(evenkeel_server_overloads_total[2m]) > 0
         for: 5m

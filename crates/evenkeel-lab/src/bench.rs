@@ -3,8 +3,10 @@
 //! `docs/benchmarks.md` gives the method of each.
 
 mod bare;
+mod bulk;
 mod cache;
 mod catalog;
+mod catch_up;
 pub mod chart;
 mod child;
 mod cluster;
@@ -50,6 +52,10 @@ pub enum Bench {
     Fleet(Options),
     /// Reading an entry from `evenkeel serve`, against an empty route
     Http(Options),
+    /// One update of 1,000,000 tracked rows, against the same on an untracked table, while nodes are read
+    Bulk(Options),
+    /// A frozen server's peak memory as it catches up on 300 MiB of values, against their size
+    CatchUp(Options),
     /// Prints an SVG chart of a storm
     Chart {
         /// What `bench storm --json` printed
@@ -90,6 +96,8 @@ impl Bench {
             Self::Scale(options) => options.run("scale", scale::run).await,
             Self::Fleet(options) => options.run("fleet", fleet::run).await,
             Self::Http(options) => options.run("http", http::run).await,
+            Self::Bulk(options) => options.run("bulk", bulk::run).await,
+            Self::CatchUp(options) => options.run("catch-up", catch_up::run).await,
             Self::Chart { report } => {
                 let json = std::fs::read_to_string(&report).with_context(|| format!("cannot read {report:?}"))?;
                 print!("{}", chart::draw(&json)?);
@@ -108,7 +116,7 @@ impl Options {
     ) -> Result<ExitCode> {
         ensure!(
             self.store != Kind::Memory || ["read", "cache", "settle", "fleet", "http"].contains(&name),
-            "the rivals in {name} need a database; choose another --store than memory"
+            "{name} needs a database; choose another --store than memory"
         );
         if cfg!(debug_assertions) {
             eprintln!("This is a debug build, so its times mean little: use cargo run --release.");

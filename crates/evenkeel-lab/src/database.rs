@@ -30,6 +30,7 @@ pub use self::builder::Builder;
 use self::builder::Tls;
 use self::daemon::Daemon;
 pub use self::pgbouncer::PgBouncer;
+pub use self::postgres::Section;
 pub use self::replica::Replica;
 pub use self::shared::with_databases;
 pub use self::sql::Sql;

@@ -138,6 +138,11 @@ impl Process {
         Ok(self.status_number("VmRSS:")? * 1024)
     }
 
+    /// The most that resident memory has been, in bytes.
+    pub fn peak_resident_bytes(&self) -> Result<u64> {
+        Ok(self.status_number("VmHWM:")? * 1024)
+    }
+
     /// The number of threads.
     pub fn threads(&self) -> Result<u64> {
         self.status_number("Threads:")

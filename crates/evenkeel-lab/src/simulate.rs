@@ -6,6 +6,7 @@
 mod faults;
 mod link;
 mod machine;
+mod outside;
 mod plan;
 mod script;
 mod server;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::backend::Namespace;
 pub use crate::backend::{
-    Backend, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Memory, Outcome, Pruned, Pull,
-    Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
+    Backend, Finding, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Memory, Outcome, Pruned,
+    Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
+pub use crate::model::Declaration;
 use crate::model::{ChangeKind, Detail, Error, ErrorKind};
 use crate::runtime::Env;
 pub use crate::runtime::Host;
@@ -15,7 +16,8 @@ use crate::store::Store;
 /// A memory backend whose clock and ids come from `host`.
 pub fn memory(host: Arc<dyn Host>) -> Memory {
     let env = Env::new(Some(host));
-    Memory::create(&Namespace { name: "default".to_owned(), new_id: env.new_id(), first_commit: env.new_id() }, env)
+    let (new_id, first_commit) = (env.new_id(), env.new_id());
+    Memory::create(&Namespace { name: "default".to_owned(), new_id, first_commit, may_create: true }, env)
 }
 
 /// A store over any backend, on `host` or else on the real machine.

@@ -55,7 +55,7 @@ pub use feed::{ChangeRequest, ChangeStream, Changes};
 pub use mirror::Snapshot;
 pub use model::{
     Blocker, BlockerReason, BoxError, Change, ChangeKind, Commit, Entry, Error, ErrorKind, FailedCondition, FailingKey,
-    Page, Result, RowEvent, Tracking, Version,
+    Page, Result, RowEvent, Tracked, Tracking, Version,
 };
 pub use node::{Freshness, HintState, Node, NodeBuilder, Status};
 pub use reconcile::{ReconcileOptions, Reconciler, Worker};

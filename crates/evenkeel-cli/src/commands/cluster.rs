@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use evenkeel::{Member, Verdict, Version};
+use evenkeel::{ErrorKind, Member, Verdict, Version};
 use evenkeel_server::cli::{duration, wire};
 use serde_json::json;
 
+use super::track;
 use crate::arguments::Global;
 use crate::output::Escaped;
 
@@ -25,7 +26,9 @@ pub struct Settle {
 impl Settle {
     pub async fn run(self, global: &Global) -> Result<()> {
         wire::check_prefix(&self.prefix)?;
-        let store = global.store().open().await?;
+        // A missing namespace reads as empty, and so has no version that could be named.
+        let store =
+            if self.version.is_some() { global.store_to_read().await? } else { global.existing_store().await? };
         let version = store.settle(self.version).prefix(self.prefix).timeout(self.timeout).await?;
         Ok(global.output().line(version, &wire::Committed { version })?)
     }
@@ -48,7 +51,7 @@ enum Action {
 
 impl Nodes {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let store = global.store().open().await?;
+        let store = global.store_to_read().await?;
         if let Some(Action::Evict { name }) = self.action {
             let evicted = store.evict(&name).await?;
             ensure!(evicted > 0, "no live member is called {name:?}; `evenkeel nodes` lists them");
@@ -71,7 +74,16 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let verdicts = global.store().open().await?.verify(self.timeout).await?;
+        let store = global.existing_store().await?;
+        let tracked = match store.tracked().await {
+            // It has no SQL.
+            Err(error) if error.kind() == ErrorKind::Invalid => Vec::new(),
+            Err(error) if error.kind() == ErrorKind::Incompatible => {
+                global.warn(&error.to_string()).map(|()| Vec::new())?
+            }
+            tracked => tracked?,
+        };
+        let verdicts = store.verify(self.timeout).await?;
         let word = |verdict: &Verdict| match verdict {
             Verdict::Agrees => "agrees",
             Verdict::Differs => "differs",
@@ -88,7 +100,7 @@ impl Verify {
         match (named(Verdict::Differs), named(Verdict::Silent)) {
             (differ, _) if !differ.is_empty() => bail!("the mirrors of {differ:?} differ from the store; restart them"),
             (_, silent) if !silent.is_empty() => bail!("{silent:?} gave no digest in time; see `evenkeel nodes`"),
-            _ => Ok(()),
+            _ => track::ensure_sound(&tracked),
         }
     }
 }
@@ -113,7 +125,7 @@ fn row(member: &Member) -> [String; 7] {
     ]
 }
 
-fn table<const N: usize>(rows: &[[String; N]]) -> String {
+pub(super) fn table<const N: usize>(rows: &[[String; N]]) -> String {
     let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|cell| Escaped::message(cell).to_string())).collect();
     let widths: [usize; N] = std::array::from_fn(|n| rows.iter().map(|row| row[n].chars().count()).max().unwrap_or(0));
     let pad = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count());

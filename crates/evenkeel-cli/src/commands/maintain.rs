@@ -22,9 +22,13 @@ impl Init {
             return Ok(global.output().line(sql.trim_end(), &json!({ "sql": sql }))?);
         }
         let store = global.store().open().await?;
+        let warnings = store.init().await?;
+        if !global.json {
+            warnings.iter().try_for_each(|warning| global.warn(warning))?;
+        }
         let (namespace, version) = (store.namespace(), store.head().await?);
         let text = format!("namespace {namespace} is ready, at version {version}");
-        Ok(global.output().line(text, &json!({ "namespace": namespace, "version": version }))?)
+        Ok(global.output().line(text, &json!({ "namespace": namespace, "version": version, "warnings": warnings }))?)
     }
 }
 

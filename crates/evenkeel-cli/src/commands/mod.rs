@@ -37,11 +37,11 @@ pub enum Command {
     Settle(cluster::Settle),
     /// List the members, or evict one
     Nodes(cluster::Nodes),
-    /// Compare every live member's mirror with the store
+    /// Compare every live member's mirror with the store, and check the tracking
     Verify(cluster::Verify),
-    /// Create the tables and the namespace, if they are missing
+    /// Create whatever is missing, and bring a store of an older release up to date
     Init(maintain::Init),
-    /// Add triggers that turn every write to one of your tables into a touch
+    /// Add triggers that turn every write to one of your tables into a touch, or check them
     Track(track::Track),
     /// Remove this namespace's triggers from one of your tables
     Untrack(track::Untrack),

@@ -17,7 +17,7 @@ pub struct Get {
 impl Get {
     pub async fn run(self, global: &Global) -> Result<()> {
         wire::check_key(&self.key)?;
-        let entry = global.store().open().await?.get(&self.key).await?;
+        let entry = global.store_to_read().await?.get(&self.key).await?;
         let entry = entry.ok_or_else(|| Problem::no_entry(&self.key))?;
         let mut output = global.output();
         if output.is_json {
@@ -38,7 +38,7 @@ impl List {
     pub async fn run(self, global: &Global) -> Result<()> {
         let prefix = self.prefix.unwrap_or_default();
         wire::check_prefix(&prefix)?;
-        let store = global.store().open().await?;
+        let store = global.store_to_read().await?;
         let mut output = global.output();
         if !output.is_json {
             let print = |entry: evenkeel::Entry| -> Result<()> {

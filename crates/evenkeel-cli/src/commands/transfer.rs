@@ -75,7 +75,7 @@ impl Export {
     pub async fn run(self, global: &Global) -> Result<()> {
         let prefix = self.prefix.unwrap_or_default();
         wire::check_prefix(&prefix)?;
-        let store = global.store().open().await?;
+        let store = global.store_to_read().await?;
         let mut output = global.output();
         let mut progress = Progress::new("exported", None).hide_if(io::stdout().is_terminal());
         let print = |entry: evenkeel::Entry| -> Result<()> {

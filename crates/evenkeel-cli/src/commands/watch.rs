@@ -25,7 +25,7 @@ impl Watch {
         let prefix = self.prefix.unwrap_or_default();
         wire::check_prefix(&prefix)?;
         let stop = stop_signal()?;
-        let builder = Node::builder(global.store().open().await?).name(format!("watch-{}", std::process::id()));
+        let builder = Node::builder(global.store_to_follow().await?).name(format!("watch-{}", std::process::id()));
         // It does not know the cluster's retention, so it prunes nothing.
         let node = builder.no_mirror().retention(Duration::MAX).start().await?;
         let follow = async {

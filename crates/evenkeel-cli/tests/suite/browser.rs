@@ -98,6 +98,19 @@ async fn the_page_works_where_another_service_mounts_it() -> Result<()> {
     browser.shows("#keys", "in/a").await
 }
 
+#[tokio::test]
+async fn the_page_names_a_table_whose_triggers_are_lost() -> Result<()> {
+    let site = Site::new(Kind::Postgres).await?;
+    let mut sql = site.database.sql().await?;
+    sql.execute("CREATE TABLE plans (id INT)").await?;
+    site.ok(&["track", "plans", "--key", "{id}"]).await?;
+    let (server, browser) = (site.serve(&["--lease=3s"]).await?, Browser::start().await?);
+    browser.call("/url", json!({ "url": server.url("/") })).await?;
+    browser.shows("#facts", "1 of 1").await?;
+    sql.execute("ALTER TABLE plans DISABLE TRIGGER USER").await?;
+    browser.shows("#trouble", "plans is not tracked").await
+}
+
 fn seconds_plotted(caption: &str) -> Option<u32> {
     caption.split_once("in the last ")?.1.split_once(" s")?.0.parse().ok()
 }

@@ -105,6 +105,7 @@ async fn a_stop_answers_a_long_poll() -> Result<()> {
 #[tokio::test]
 async fn watch_ends_quietly_when_its_reader_has_gone() -> Result<()> {
     let site = Site::new(Kind::Sqlite).await?;
+    site.ok(&["init"]).await?;
     let (_, writer) = std::io::pipe()?;
     let ran = run(site.command(&["watch"]).stdout(writer), b"").await?;
     assert_eq!((ran.code, ran.stderr.as_str()), (Some(0), ""));

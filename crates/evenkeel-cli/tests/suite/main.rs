@@ -1,13 +1,14 @@
 //! Tests of the `evenkeel` binary, each on real processes.
 
 mod access;
+mod administration;
 mod browser;
 mod changes;
 mod chaos;
 mod cluster;
 mod commands;
-mod environment;
 mod conditional;
+mod environment;
 mod follower;
 mod http;
 mod operating;
@@ -16,6 +17,7 @@ mod parsers;
 mod processes;
 mod readme;
 mod reference;
+mod releases;
 mod support;
 mod track;
 mod transfer;

@@ -50,7 +50,12 @@ impl Site {
 
 /// The binary, with none of the caller's `EVENKEEL_*` settings.
 pub fn command(arguments: &[&str]) -> Command {
-    let mut command = Command::new(BINARY);
+    command_of(BINARY, arguments)
+}
+
+/// The same, for another build of it.
+pub fn command_of(binary: &str, arguments: &[&str]) -> Command {
+    let mut command = Command::new(binary);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"EVENKEEL_")) {
         command.env_remove(name);

@@ -83,6 +83,34 @@ pub(super) async fn restore(database: &Database, file: &Path) -> Result<()> {
     admin.execute(&format!("ALTER DATABASE {aside} RENAME TO {name}")).await
 }
 
+/// A part of a PostgreSQL backup.
+#[derive(Clone, Copy, Debug)]
+pub enum Section<'a> {
+    /// The tables and functions.
+    PreData,
+    /// One table's rows.
+    Data(&'a str),
+    /// The keys, indexes and triggers.
+    PostData,
+}
+
+impl Database {
+    /// Loads a part of a backup in place, where clients can see it.
+    pub async fn restore_section(&self, backup: &super::Backup, section: Section<'_>) -> Result<()> {
+        let (directory, name) = (tempfile::tempdir()?, self.name());
+        let file = directory.path().join("backup");
+        backup.save(&file)?;
+        let mut load = tool(self, "pg_restore")?;
+        load.args(["--no-owner", "--no-acl", "--role", name, "--dbname", &self.admin_url(name)]).arg(file);
+        match section {
+            Section::PreData => load.arg("--section=pre-data"),
+            Section::Data(table) => load.args(["--section=data", "--table", table]),
+            Section::PostData => load.arg("--section=post-data"),
+        };
+        Process::run(&load, Launch::default()).await.map(drop)
+    }
+}
+
 /// One of PostgreSQL's programs, from the same build as the server.
 pub(super) fn tool(database: &Database, name: &str) -> Result<Command> {
     let chosen = files::chosen_program("EVENKEEL_TEST_POSTGRES_BIN", &["postgres"])?;

@@ -7,6 +7,7 @@ use evenkeel::Store;
 use tokio::time::sleep;
 
 use super::link::Weather;
+use super::outside;
 use super::server::Process;
 use super::world::World;
 use crate::history::{NodeId, What};
@@ -34,10 +35,16 @@ pub(super) enum Fault {
     Evict,
     Prune,
     Restore,
+    /// A restore whose entries come late.
+    HalfRestore,
+    /// The outside data's table has no triggers for a while, and is written meanwhile.
+    LostTriggers,
+    /// The inbox gets too many rows to take in one by one.
+    Backlog,
 }
 
 impl Fault {
-    pub(super) const ALL: [Self; 16] = [
+    pub(super) const ALL: [Self; 19] = [
         Self::HintLost,
         Self::HintRepeated,
         Self::HintLate,
@@ -54,6 +61,9 @@ impl Fault {
         Self::Evict,
         Self::Prune,
         Self::Restore,
+        Self::HalfRestore,
+        Self::LostTriggers,
+        Self::Backlog,
     ];
 
     /// Whether [`inflict`] causes it. The others come by chance, as messages are sent and servers start.
@@ -142,7 +152,9 @@ pub(super) async fn inflict(world: Arc<World>, operator: Store, fault: Fault) {
                 world.happened(fault, None);
             }
         }
-        Fault::Restore => {
+        Fault::LostTriggers => outside::lose_triggers(&world, length).await,
+        Fault::Backlog => outside::pile_up(&world, &victim).await,
+        Fault::Restore | Fault::HalfRestore => {
             world.state.lock().backup = Some(world.memory.backup());
             sleep(length).await;
             // The newest backup, so that the store only ever goes back.
@@ -151,6 +163,13 @@ pub(super) async fn inflict(world: Arc<World>, operator: Store, fault: Fault) {
             world.note(None, What::Restored { to: world.memory.contents().0 });
             world.note_floor();
             world.happened(fault, None);
+            if fault == Fault::HalfRestore {
+                world.memory.withhold_entries();
+                world.pause(world.plan.lease).await;
+                world.observe();
+            }
+            // Any restore may have brought back the middle of another.
+            world.memory.release_entries();
         }
         _ => unreachable!("{fault:?} comes by chance"),
     }

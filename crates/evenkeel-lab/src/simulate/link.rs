@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use evenkeel::lab::{
-    self, Backend, Head, Hints, History, Host, InboxRow, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull,
-    Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
+    self, Backend, Declaration, Finding, Head, Hints, History, Host, InboxRow, MemberRecord, MemberRow, Membership,
+    Outcome, Pruned, Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
 use evenkeel::{ChangeKind, Entry, Result, Version};
 use futures_util::FutureExt;
@@ -236,13 +236,13 @@ impl History for Link {
     async fn commit(&self, write: &Write) -> Result<Outcome> {
         let write = write.clone();
         let (timeout, serve) = (write.timeout, move |link: &Self| {
-            let outcome = at_once(link.world.memory.commit(&write));
-            if let Outcome::Applied(version) = outcome {
+            let outcome = link.world.memory.commit(&write).now_or_never().expect("the memory store answers at once");
+            if let Ok(Outcome::Applied(version)) = outcome {
                 link.witness(&write, version);
             }
             outcome
         });
-        self.carry(Traffic::Commit, timeout, serve).await
+        self.carry(Traffic::Commit, timeout, serve).await?
     }
 
     async fn pull(&self, pull: &Pull) -> Result<Pulled> {
@@ -335,5 +335,24 @@ impl Signals for Link {
 impl Tracking for Link {
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
         self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.inbox(up_to, limit))).await
+    }
+
+    async fn declarations(&self) -> Result<Vec<Declaration>> {
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, |link| at_once(link.world.memory.declarations())).await
+    }
+
+    async fn begin_check(&self, spacing: Duration) -> Result<bool> {
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.begin_check(spacing))).await
+    }
+
+    async fn inspect(&self, declaration: &Declaration) -> Result<Finding> {
+        let declaration = declaration.clone();
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, move |link| at_once(link.world.memory.inspect(&declaration))).await
+    }
+
+    async fn record_check(&self, changed: &[Declaration], stamp: i64) -> Result<()> {
+        let changed = changed.to_vec();
+        let serve = move |link: &Self| at_once(link.world.memory.record_check(&changed, stamp));
+        self.carry(Traffic::Other, REQUEST_TIMEOUT, serve).await
     }
 }

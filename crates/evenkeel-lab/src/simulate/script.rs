@@ -9,9 +9,10 @@ use futures_util::FutureExt;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::faults::inflict;
+use super::faults::{Fault, inflict};
 use super::link::Link;
 use super::machine::Machine;
+use super::outside;
 use super::server::Process;
 use super::work::{self, KEYS, OUTSIDE, STAGED_KEY, Work};
 use super::world::{Phase, World};
@@ -31,8 +32,15 @@ pub(super) async fn play(seed: u64) -> History {
         // The first always has hints, so that there are some to lose.
         Process::start(&world, index == 0 || world.chance(0.8));
     }
+    let loses_triggers = world.plan.faults.contains(&Fault::LostTriggers);
+    if loses_triggers {
+        outside::set_triggers(&world, true);
+    }
     storm(&world, &operator).await;
     if recover(&world, &operator).await.is_some() {
+        if loses_triggers {
+            outside::write_without_triggers(&world).await;
+        }
         calm(&world, &operator).await;
     }
     // Servers and subscribers hold the world, which would otherwise never be freed.
@@ -89,9 +97,9 @@ async fn recover(world: &Arc<World>, operator: &Store) -> Option<()> {
     must_finish(world, "a server's start", async { (world.servers().len() == world.plan.servers).then_some(()) })
         .await?;
     let head = must_finish(world, "a settle", work::settle(world, operator, None, "", STUCK_AFTER)).await?;
-    // Every intent has become a touch by now, whether or not its writer lived.
-    let intended = std::mem::take(&mut world.state.lock().intended);
-    intended.into_iter().for_each(|(start, key, generation)| world.changed(start, None, key, generation, head));
+    // Every intent has become a touch by now, whether or not its writer lived, and the tracking has been checked.
+    let unannounced = std::mem::take(&mut world.state.lock().unannounced);
+    unannounced.into_iter().for_each(|(start, key, generation)| world.changed(start, None, key, generation, head));
     Some(())
 }
 

@@ -207,7 +207,7 @@ impl Server {
         // A writer that has outlived its lease is not covered if it then dies.
         self.node.snapshot().ok()?;
         let generation = world.write_outside(key);
-        world.state.lock().intended.push((start, key, generation));
+        world.state.lock().unannounced.push((start, key, generation));
         world.pause(world.plan.lease / 2).await;
         world.changed(start, self.id, key, generation, intent.finish().await.ok()?);
         Some(())
@@ -297,7 +297,7 @@ impl World {
         self.state.lock().versions.push(version);
     }
 
-    fn write_outside(&self, key: &'static str) -> u64 {
+    pub(super) fn write_outside(&self, key: &'static str) -> u64 {
         *self.state.lock().outside.entry(key).and_modify(|generation| *generation += 1).or_insert(1)
     }
 }

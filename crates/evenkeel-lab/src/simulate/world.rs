@@ -42,8 +42,8 @@ pub(super) struct State {
     pub(super) restores: u32,
     /// The generation of each key's data outside the store.
     pub(super) outside: BTreeMap<&'static str, u64>,
-    /// Outside writes under an intent: when each began, its key and its generation.
-    pub(super) intended: Vec<(Nanos, &'static str, u64)>,
+    /// Outside writes under an intent, or with no trigger: when each began, its key and its generation.
+    pub(super) unannounced: Vec<(Nanos, &'static str, u64)>,
     /// Versions that clients were given, to pass to other nodes.
     pub(super) versions: Vec<Version>,
     /// For each value that is being written under a pin's fence, that pin.

@@ -136,6 +136,19 @@ async fn a_full_quota_ends_no_lease_but_an_evicted_members() -> Result<()> {
     eventually("the evicted member's lease to end", outlasts).await
 }
 
+#[tokio::test]
+async fn a_node_serves_through_a_full_quota_and_says_what_has_stopped() -> Result<()> {
+    let database = Database::builder(Kind::Etcd).server_argument("--quota-backend-bytes=500000").start().await?;
+    let (store, lease) = (Store::open(&database.url()).await?, Duration::from_secs(4));
+    let node = Node::builder(store.clone()).lease(lease).start().await?;
+    fill_quota(&store).await?;
+    let filled = Instant::now();
+    crate::support::reports(&node, ErrorKind::Incompatible, "quota").await?;
+    eventually("a read, a lease later", async || filled.elapsed() > lease && node.snapshot().is_ok()).await?;
+    assert!(node.snapshot()?.get("filler").is_some());
+    Ok(())
+}
+
 async fn fill_quota(store: &Store) -> Result<()> {
     let fill = async || store.commit(Commit::new().put("filler", vec![0; 100_000])).await.is_err();
     eventually("the quota to fill", fill).await

@@ -19,6 +19,8 @@ pub struct Faulty {
     /// Every request fails, and so does each that was under way.
     pub is_cut_off: AtomicBool,
     pub refuses_pulls: AtomicBool,
+    /// A pull that asks for changes runs into its time-out, as if they were too many.
+    pub outlasts_pulls: AtomicBool,
     /// Subscriptions hear only their probes.
     pub loses_hints: Arc<AtomicBool>,
     /// The next commit is not delivered but kept in `delayed`, and its sender sees the link cut.
@@ -50,6 +52,7 @@ impl Faulty {
             inner: lab::backend(store),
             is_cut_off: false.into(),
             refuses_pulls: false.into(),
+            outlasts_pulls: false.into(),
             loses_hints: Arc::default(),
             delays_commit: false.into(),
             delayed: Mutex::default(),
@@ -105,7 +108,7 @@ impl Backend for Faulty {
     }
 
     fn tracking(&self) -> Option<&dyn Tracking> {
-        self.inner.tracking().and(Some(self))
+        self.inner.tracking()
     }
 }
 
@@ -125,6 +128,10 @@ impl History for Faulty {
 
     async fn pull(&self, pull: &Pull) -> Result<Pulled> {
         self.before_pulling.pass().await;
+        if self.outlasts_pulls.load(SeqCst) && pull.since.is_some() {
+            tokio::time::sleep(pull.timeout).await;
+            return Err(lab::overdue());
+        }
         if self.refuses_pulls.load(SeqCst) { Err(lab::refused()) } else { self.carry(self.inner.pull(pull)).await }
     }
 
@@ -189,12 +196,5 @@ impl Signals for Faulty {
             ready(!loses_hints.load(SeqCst) || matches!(signal, Ok(Signal::Probe(_)) | Err(_)))
         };
         Ok(signals.filter(is_heard).take_until(self.end_subscriptions.clone().notified_owned()).boxed())
-    }
-}
-
-#[async_trait]
-impl Tracking for Faulty {
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        self.carry(self.inner.tracking().expect(OFFERED).inbox(up_to, limit)).await
     }
 }

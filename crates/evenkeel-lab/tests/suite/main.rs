@@ -1,5 +1,6 @@
 //! The lab's one integration-test binary.
 
+mod administration;
 mod caches;
 mod certificates;
 mod checkers;

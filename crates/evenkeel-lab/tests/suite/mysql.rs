@@ -182,7 +182,7 @@ async fn the_inbox_takes_any_value_and_passes_an_uncommitted_row() -> Result<()>
     quick.execute(&insert("'tables/7'")).await?;
 
     let first = store.head().await?;
-    assert_eq!(quick.number("SELECT COUNT(*) FROM evenkeel_marks").await?, 4);
+    assert_eq!(quick.number("SELECT COUNT(*) FROM evenkeel_marks WHERE kind <> 'seal'").await?, 4);
     slow.execute("COMMIT").await?;
     assert_ne!(store.head().await?, first);
     assert_eq!(quick.number("SELECT COUNT(*) FROM evenkeel_inbox").await?, 0);

@@ -41,7 +41,7 @@ on_stores! { sql:
         stopped.shutdown().await;
         assert_eq!(sql.number("SELECT count(*) FROM evenkeel_members").await?, 2);
         assert_eq!(sql.number("SELECT format FROM evenkeel_format").await?, 2);
-        assert_eq!(sql.number("SELECT count(*) FROM evenkeel_namespaces").await?, 1);
+        assert_eq!(sql.number("SELECT count(*) FROM evenkeel_namespaces WHERE id >= 0").await?, 1);
 
         sql.execute("UPDATE evenkeel_format SET format = 1").await?;
         reaches(&node, version).await?;

@@ -1,5 +1,6 @@
 //! Programs that write to their own tables, and know nothing of nodes.
 
+mod checking;
 mod inbox;
 mod quirks;
 mod tracking;
@@ -33,8 +34,14 @@ impl Scene {
         Ok(Self { listener: Listener::new(&store).await?, database, store, sql })
     }
 
-    async fn track(&self, table: &str, template: &str) -> Result<Vec<String>> {
-        Ok(self.store.track(&Tracking::new(table, template)?).await?)
+    /// Tracks, and passes over the touch that this makes.
+    async fn track(&mut self, table: &str, template: &str) -> Result<Vec<String>> {
+        self.track_with(&Tracking::new(table, template)?).await
+    }
+
+    async fn track_with(&mut self, tracking: &Tracking) -> Result<Vec<String>> {
+        let warnings = self.store.track(tracking).await?;
+        self.listener.news().await.map(|_| warnings)
     }
 
     /// What these statements touch.

@@ -22,6 +22,7 @@ export function showVerdict(tone, text) {
 
 export function showStatus(status) {
   const hintsTone = { working: "good", broken: "slow" }[status.hints] ?? "";
+  const untracked = status.tracked.filter(({ fault }) => fault);
   const facts = [
     ["This node", status.name],
     ["Namespace", status.namespace],
@@ -32,9 +33,14 @@ export function showStatus(status) {
     ["Last pull", `${seconds(status.age_ms)} ago`],
     ["Reloads", status.resyncs.toLocaleString()],
   ];
+  if (status.tracked.length > 0) {
+    const count = `${status.tracked.length - untracked.length} of ${status.tracked.length}`;
+    facts.push(["Tables tracked", count, untracked.length > 0 ? "bad" : "good"]);
+  }
   const fact = ([name, value, tone = ""]) => element("div", "", element("dt", "", name), element("dd", tone, value));
   byId("facts").replaceChildren(...facts.map(fact));
-  byId("trouble").textContent = status.error ?? status.hints_error ?? "";
+  const trackingError = untracked.map(({ table, fault }) => `${table} is not tracked: ${fault}`)[0];
+  byId("trouble").textContent = status.error ?? trackingError ?? status.hints_error ?? "";
   byId("trouble").hidden = !byId("trouble").textContent;
 
   const now = performance.now();

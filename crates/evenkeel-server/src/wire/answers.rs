@@ -98,11 +98,22 @@ pub struct Status {
     /// Why hints are broken, or null.
     hints_error: Option<String>,
     hints_heard: u64,
+    /// The tables that are declared as tracked, as the last check found them.
+    tracked: Vec<Tracked>,
     entries: usize,
     pulls: u64,
     values_fetched: u64,
     /// Full reloads after the first load.
     resyncs: u64,
+}
+
+/// One of the user's tables, and the key template that its writes touch.
+#[derive(Serialize, ToSchema)]
+struct Tracked {
+    table: String,
+    key: String,
+    /// Why its writes are not being recorded, or null.
+    fault: Option<String>,
 }
 
 impl From<&Node> for Status {
@@ -121,6 +132,11 @@ impl From<&Node> for Status {
             hints: status.hints.as_str(),
             hints_error: if let HintState::Broken(error) = status.hints { Some(error.to_string()) } else { None },
             hints_heard: status.hints_heard,
+            tracked: status
+                .tracked
+                .into_iter()
+                .map(|it| Tracked { table: it.table, key: it.key, fault: it.fault })
+                .collect(),
             entries: status.entries,
             pulls: status.pulls,
             values_fetched: status.values_fetched,

@@ -195,7 +195,7 @@ mod tests {
 
         #[test]
         fn no_part_of_an_unescaped_password_is_shown(noise in "[/?@#&=:,%\\[\\]0-9]{0,4}") {
-            let mistyped = ["//db/app?password:SECRET", "//db?password%3DSECRET", "//db/app&password=SECRET"];
+            let mistyped = ["//db/app?password:SECRET", "//db?password%3DSECRET", "//db/app&password=SECRET", "//db?user=me;password=SECRET"];
             let unescaped = [format!("//me:SECRET{noise}SECRET@db/app"), format!("//db/app?password=SECRET{noise}SECRET")];
             for url in mistyped.map(str::to_owned).into_iter().chain(unescaped) {
                 let shown = match parse(&url) {

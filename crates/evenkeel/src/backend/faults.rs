@@ -18,6 +18,7 @@ pub(super) fn namespace_gone() -> Error {
         "the namespace is gone from the store, or was created anew; check the store's address and restore its data, \
          or restart this process to follow what is there now",
     )
+    .with_detail(Detail::Gone)
 }
 
 /// The tables may be whole, as after loading a dump that was made without routines.

@@ -1,10 +1,13 @@
 //! A store in this process's memory: for tests, and the plainest statement of what a backend does.
 
+mod outside;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
 
+use self::outside::Outside;
 use super::*;
 use crate::model::{Change, ChangeKind, Condition, KeyRange, Version};
 use crate::runtime::{Env, Moment};
@@ -27,7 +30,9 @@ struct Data {
     history: BTreeSet<(Revision, ChangeKind, String)>,
     commits: BTreeMap<Revision, CommitRecord>,
     requests: BTreeMap<[u8; 16], Revision>,
-    inbox: BTreeMap<i64, InboxRow>,
+    outside: Outside,
+    /// The entries that a restore has yet to load.
+    withheld: Option<imbl::OrdMap<Vec<u8>, Entry>>,
     members: BTreeMap<Id, Member>,
 }
 
@@ -59,7 +64,8 @@ impl Memory {
             history: BTreeSet::new(),
             commits: BTreeMap::from([(0, first)]),
             requests: BTreeMap::new(),
-            inbox: BTreeMap::new(),
+            outside: Outside::default(),
+            withheld: None,
             members: BTreeMap::new(),
         };
         Self { namespace: head.namespace, env, data: Mutex::new(data), subscribers: Mutex::default() }
@@ -80,9 +86,15 @@ impl Memory {
         *self.data.lock() = data;
     }
 
-    /// Makes a row visible. Its id is the writer's to choose, because real writers commit out of order.
-    pub fn add_to_inbox(&self, row: InboxRow) {
-        self.data.lock().inbox.insert(row.id, row);
+    /// Makes the store look as it does during a restore, before the entries' turn has come.
+    pub fn withhold_entries(&self) {
+        let data = &mut *self.data.lock();
+        data.withheld.get_or_insert_with(|| std::mem::take(&mut data.entries));
+    }
+
+    pub fn release_entries(&self) {
+        let data = &mut *self.data.lock();
+        data.entries = data.withheld.take().unwrap_or_else(|| data.entries.clone());
     }
 
     /// The head and every entry, with no waiting.
@@ -98,8 +110,10 @@ impl Data {
             version: self.head,
             floor: self.floor,
             report_request: self.report_request,
-            inbox: self.inbox.keys().next_back().copied(),
+            inbox: self.outside.inbox.keys().next_back().copied(),
             has_expired_members: self.members.values().any(|member| member.expires <= now),
+            is_whole: self.withheld.is_none(),
+            tracking: self.outside.checked(now),
         }
     }
 
@@ -185,13 +199,16 @@ impl History for Memory {
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
         let (mut data, now) = (self.data.lock(), self.env.now());
+        if data.withheld.is_some() {
+            return Err(half_restored());
+        }
         if let Some(record) = data.requests.get(&write.request).and_then(|revision| data.commits.get(revision)) {
             return Ok(Outcome::Replayed { version: record.version, fingerprint: record.fingerprint });
         }
         if let Some(index) = write.conditions.iter().position(|condition| !data.holds(condition, now)) {
             return Ok(Outcome::Refused(index));
         }
-        if write.inbox.iter().filter_map(|id| data.inbox.remove(id)).count() == 0 && !write.inbox.is_empty() {
+        if write.inbox.iter().filter_map(|id| data.outside.inbox.remove(id)).count() == 0 && !write.inbox.is_empty() {
             return Ok(Outcome::Taken);
         }
         data.apply(write, now);
@@ -305,12 +322,5 @@ impl Signals for Memory {
         let (sender, mut receiver) = mpsc::channel(64);
         self.subscribers.lock().push((subscriber, sender));
         Ok(stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).boxed())
-    }
-}
-
-#[async_trait]
-impl Tracking for Memory {
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        Ok(self.data.lock().inbox.range(..=up_to).take(limit).map(|(_, row)| row.clone()).collect())
     }
 }

@@ -46,6 +46,19 @@ pub struct Head {
     /// The highest id in the inbox.
     pub inbox: Option<i64>,
     pub has_expired_members: bool,
+    /// False while a backup is being loaded table by table. Nothing else that was read may then be used.
+    pub is_whole: bool,
+    /// `None` if no table is declared as tracked.
+    pub tracking: Option<Checked>,
+}
+
+/// The last comparison of the tracked tables with the catalog.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Checked {
+    /// Since it began, by the store's clock.
+    pub ago: Duration,
+    /// Differs whenever the declarations or their faults do.
+    pub stamp: Id,
 }
 
 #[derive(Clone, Debug)]
@@ -56,13 +69,15 @@ pub struct Pull {
     pub mirror: Arc<[String]>,
     /// More versions to look for. All are of this namespace.
     pub verify: Vec<Version>,
+    /// If not, [`Head::inbox`] means nothing. On MySQL a user's lock on a tracked table locks the inbox too.
+    pub reads_inbox: bool,
     pub timeout: Duration,
 }
 
 impl Pull {
     /// Asks for no changes: only for the head, and about these versions.
     pub fn about(verify: Vec<Version>) -> Self {
-        Self { since: None, mirror: Arc::default(), verify, timeout: super::REQUEST_TIMEOUT }
+        Self { since: None, mirror: Arc::default(), verify, reads_inbox: false, timeout: super::REQUEST_TIMEOUT }
     }
 
     pub fn versions(&self) -> impl Iterator<Item = Version> {
@@ -117,6 +132,8 @@ pub struct Scan {
     pub ranges: Vec<KeyRange>,
     /// The most entries from each range.
     pub limit: i64,
+    /// As for a [`Pull`].
+    pub reads_inbox: bool,
     /// The longest silence allowed. The whole scan may take any time.
     pub timeout: Duration,
 }
@@ -141,6 +158,15 @@ pub struct InboxRow {
     pub id: i64,
     pub touched: Option<Vec<u8>>,
     pub is_prefix: bool,
+}
+
+/// What the catalog says of a declared table now.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// Changes with anything that can alter rows unseen, even if it has been undone since.
+    pub fingerprint: String,
+    /// Why writes to the table are not being recorded.
+    pub fault: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

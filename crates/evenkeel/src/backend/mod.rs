@@ -37,7 +37,7 @@ pub use self::memory::Memory;
 pub use self::messages::*;
 pub(crate) use self::open::{Namespace, open, schema_sql, split};
 use self::sql::Dialect;
-use crate::model::{Entry, Id, Result, Revision};
+use crate::model::{Declaration, Entry, Error, Id, Result, Revision};
 
 /// The stored format that this release reads and writes.
 const FORMAT: i64 = 1;
@@ -132,8 +132,27 @@ pub trait Tracking: Sync {
     /// The first `limit` visible inbox rows with an id of at most `up_to`, in order of id.
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>>;
 
+    /// The namespace's declarations, with what their last check found.
+    async fn declarations(&self) -> Result<Vec<Declaration>>;
+
+    /// Notes that a check begins now, unless one began less than `spacing` ago. Returns whether it did.
+    async fn begin_check(&self, spacing: Duration) -> Result<bool>;
+
+    /// Looks the table up in the catalog, without waiting for its users' locks.
+    async fn inspect(&self, declaration: &Declaration) -> Result<Finding>;
+
+    /// Stores the new findings of those declarations that still exist, and the stamp of this check.
+    async fn record_check(&self, changed: &[Declaration], stamp: Id) -> Result<()>;
+
     /// How triggers are written, where there is SQL.
     fn dialect(&self) -> Option<&dyn Dialect> {
         None
     }
+}
+
+pub(crate) fn half_restored() -> Error {
+    Error::unavailable(
+        "the store is not whole, as in the middle of a restore; let that finish, or if Evenkeel's tables have all that \
+         they ever will, run what `evenkeel init --print-sql` prints",
+    )
 }

@@ -8,11 +8,13 @@ use crate::runtime::Env;
 
 /// The namespace to open, and the ids that it gets if it has to be created.
 #[derive(Clone)]
-pub(crate) struct Namespace {
+pub struct Namespace {
     #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), allow(dead_code))]
     pub(crate) name: String,
     pub(crate) new_id: Id,
     pub(crate) first_commit: Id,
+    #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), allow(dead_code))]
+    pub(crate) may_create: bool,
 }
 
 /// Opens the store, and creates what is missing.
@@ -35,7 +37,7 @@ pub(crate) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<
 pub(crate) fn schema_sql(url: &str) -> Result<String> {
     match split(url)? {
         #[cfg(feature = "sqlite")]
-        ("sqlite", _) => Ok(super::sqlite::SCHEMA.to_owned()),
+        ("sqlite", _) => Ok(super::sqlite::schema_sql()),
         #[cfg(feature = "postgres")]
         ("postgres", rest) => super::postgres::schema_sql(rest),
         #[cfg(feature = "mysql")]

@@ -7,8 +7,8 @@ use futures_util::FutureExt;
 
 use super::contents::{Caches, Contents};
 use super::load::{LoadFn, Loader};
-use super::{Cache, Dependencies};
-use crate::model::BoxError;
+use super::{Cache, Dependencies, reliance};
+use crate::model::{BoxError, Tracking};
 use crate::node::Node;
 
 /// A cache's settings.
@@ -20,6 +20,7 @@ pub struct CacheBuilder {
     capacity: usize,
     expiry: Duration,
     load_timeout: Duration,
+    relies_on: Vec<Tracking>,
 }
 
 impl Node {
@@ -31,6 +32,7 @@ impl Node {
             capacity: 10_000,
             expiry: Duration::from_secs(3600),
             load_timeout: Duration::from_secs(30),
+            relies_on: Vec::new(),
         }
     }
 }
@@ -59,6 +61,15 @@ impl CacheBuilder {
     /// How long a load may run before it is cancelled: 30 s by default.
     pub fn load_timeout(mut self, timeout: Duration) -> Self {
         self.load_timeout = timeout;
+        self
+    }
+
+    /// Says that the loader reads a table which must be tracked in this way. Call it once for each.
+    ///
+    /// The node runs no DDL, but it declares the tracking, so that the cluster checks for its triggers and makes up for
+    /// their absence. Until that is done, or if it cannot be, the log says why and values last for a third of the lease.
+    pub fn relies_on(mut self, tracking: Tracking) -> Self {
+        self.relies_on.push(tracking);
         self
     }
 
@@ -107,12 +118,15 @@ impl CacheBuilder {
         K: Hash + Eq + Clone + Send + Sync + 'static,
         V: Send + Sync + 'static,
     {
-        let Self { node, name, capacity, expiry, load_timeout } = self;
+        let Self { node, name, capacity, expiry, load_timeout, relies_on } = self;
         let contents = Arc::new(Contents::new(name, capacity, expiry, node.shared().env().random()));
         node.shared().with(|caches: &mut Caches<K, V>, _| {
             caches.retain(|cache| cache.strong_count() > 0);
             caches.push(Arc::downgrade(&contents));
         });
+        if !relies_on.is_empty() {
+            reliance::watch(node.shared(), &contents, relies_on);
+        }
         Cache { node, contents, loader: Arc::new(Loader { load, batch, timeout: load_timeout }) }
     }
 }

@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 use super::CacheStats;
 use super::index::{Dependencies, Dependency, Index, LoadId};
 use super::recent::{Epoch, Recent};
-use crate::model::{Change, Result};
+use crate::model::{Change, Result, quoted};
 use crate::node::{Event, Feature, Garbage};
 use crate::runtime::Moment;
 
@@ -67,6 +67,9 @@ struct Books<K, V> {
     /// The load that a new reader may join.
     newest_load: HashMap<K, LoadId, FixedState>,
     recent: Recent,
+    /// Stands in for the expiry, if it is shorter, while changes may go unrecorded.
+    age_limit: Option<Duration>,
+    has_warned: bool,
     loads_begun: u64,
     invalidations: u64,
     /// Hits, loads and invalidations, as last given to the metrics.
@@ -89,6 +92,8 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             loads: BTreeMap::new(),
             newest_load: HashMap::with_hasher(hasher.clone()),
             recent: Recent::default(),
+            age_limit: None,
+            has_warned: false,
             loads_begun: 0,
             invalidations: 0,
             exported: [0; 3],
@@ -154,11 +159,13 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
             books.newest_load.remove(&key);
         }
         let mut dependencies = std::mem::take(&mut *dependencies.0.lock());
+        let warns = result.is_ok() && dependencies.is_empty() && !std::mem::replace(&mut books.has_warned, true);
         let overtaken_at = books.recent.overtaken_at(began.0, &dependencies);
         if let (Ok(value), None) = (&result, overtaken_at) {
             evicted.extend(self.table.remove(&key));
             dependencies.shrink_to_fit();
-            let slot = Slot { value: value.clone(), expires: began.1 + self.expiry, id };
+            let expires = began.1 + self.expiry.min(books.age_limit.unwrap_or(Duration::MAX));
+            let slot = Slot { value: value.clone(), expires, id };
             self.table.insert_with_lifecycle(key.clone(), slot, &mut evicted);
             books.index.add(id, &dependencies);
             books.held.insert(id, (key, dependencies));
@@ -167,8 +174,19 @@ impl<K: Hash + Eq + Clone, V> Contents<K, V> {
         let oldest_load = books.oldest_load();
         books.recent.trim(oldest_load);
         drop(books);
+        if warns {
+            let advice = "name what it reads with `Dependencies::key` or `prefix`, or call `Dependencies::none`";
+            tracing::warn!(cache = %quoted(&self.name), "a loader named no dependency, so its value lasts until it expires; {advice}");
+        }
         for reader in readers {
             let _ = reader.send(result.clone().map(|value| Loaded { value, overtaken_at }));
+        }
+    }
+
+    /// Values that were kept before there was a limit are dropped.
+    pub(super) fn limit_age(&self, limit: Option<Duration>) {
+        if std::mem::replace(&mut self.books.lock().age_limit, limit).is_none() && limit.is_some() {
+            self.reset();
         }
     }
 
@@ -216,7 +234,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Send + Sync + 'static> Fea
         for cache in self.iter().filter_map(Weak::upgrade) {
             match event {
                 Event::Changed(changes, _) => garbage.push(Box::new(cache.changed(changes))),
-                Event::Reloaded(_) => garbage.push(Box::new(cache.reset())),
+                Event::Reloaded(_) | Event::TouchesMissed => garbage.push(Box::new(cache.reset())),
                 // The recorder is a user's code, so it is called when the lock is free.
                 Event::Tick => garbage.push(Box::new(scopeguard::guard(cache.clone(), |it| it.export_metrics()))),
             }

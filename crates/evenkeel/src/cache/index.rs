@@ -23,12 +23,19 @@ impl Dependencies {
     pub fn prefix(&self, prefix: impl Into<String>) {
         self.0.lock().push(Dependency::Prefix(prefix.into().into()));
     }
+
+    /// The value is built from nothing that changes, or may last until it expires. A loader that says nothing at all
+    /// gets a warning in the log, once for each cache.
+    pub fn none(&self) {
+        self.0.lock().push(Dependency::Nothing);
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Dependency {
     Key(Arc<str>),
     Prefix(Arc<str>),
+    Nothing,
 }
 
 impl From<&Change> for Dependency {
@@ -55,6 +62,7 @@ impl Index {
     pub(super) fn add(&mut self, id: u64, dependencies: &[Dependency]) {
         for dependency in dependencies {
             match dependency {
+                Dependency::Nothing => {}
                 Dependency::Key(key) => drop(self.keys.insert((key.clone(), id))),
                 Dependency::Prefix(prefix) => {
                     if self.prefixes.insert((prefix.clone(), id)) {
@@ -68,6 +76,7 @@ impl Index {
     pub(super) fn remove(&mut self, id: u64, dependencies: Vec<Dependency>) {
         for dependency in dependencies {
             match dependency {
+                Dependency::Nothing => {}
                 Dependency::Key(key) => drop(self.keys.remove(&(key, id))),
                 Dependency::Prefix(prefix) => {
                     let length = prefix.len();
@@ -84,7 +93,7 @@ impl Index {
 
     /// The numbers of all that shares a key with `target`. Some may come twice.
     pub(super) fn overlapping(&self, target: &Dependency) -> Vec<u64> {
-        let (Dependency::Key(key) | Dependency::Prefix(key)) = target;
+        let (Dependency::Key(key) | Dependency::Prefix(key)) = target else { return Vec::new() };
         let enclosing = self.prefix_lengths.range(..=key.len()).filter_map(|(length, _)| key.get(..*length));
         let mut hit: Vec<_> =
             enclosing.flat_map(|prefix| from(&self.prefixes, prefix, |name, at| name == at)).collect();

@@ -5,6 +5,7 @@ mod contents;
 mod index;
 mod load;
 mod recent;
+mod reliance;
 
 use std::borrow::Borrow;
 use std::hash::Hash;

@@ -13,7 +13,7 @@ use futures_util::{Stream, StreamExt};
 use self::followers::{Follower, Followers, Ticket};
 use crate::backend::{Pull, Standing};
 use crate::model::{Change, Error, ErrorKind, Result, Version, check_name, check_prefix, sort_as_applied};
-use crate::node::{ChangeLog, Freshness, Node};
+use crate::node::{ChangeLog, Freshness, Locked, Node};
 use crate::runtime::Moment;
 
 /// What changed under a prefix, up to a version. Each key comes once for each kind of change, in commit order.
@@ -179,6 +179,7 @@ impl ChangeRequest {
         let shared = self.node.shared();
         shared.with(|followers: &mut Followers, node| {
             let view = shared.view().load();
+            let fresh_until = touches_fresh_until(node, shared.env().now())?.min(view.fresh_until);
             let since = self.since.filter(|since| node.head().is_some_and(|head| since.revision >= head.floor));
             let found = match since {
                 None => Found::Reset,
@@ -192,14 +193,14 @@ impl ChangeRequest {
             };
             if let Some(Open { follower, ticket, asked, .. }) = open {
                 // The margin that the node took off its lease is given back, for the follower's clock.
-                let lapses = view.fresh_until + (shared.settings().lease - shared.settings().usable_lease());
+                let lapses = fresh_until + (shared.settings().lease - shared.settings().usable_lease());
                 let holds = since.map(|since| since.revision);
                 if followers.follow(follower, (*ticket, *asked), holds, (view.version.revision, lapses))? {
                     node.report_now();
                 }
                 node.moved_on();
             }
-            Ok(Some((view.version, view.fresh_until, found)))
+            Ok(Some((view.version, fresh_until, found)))
         })
     }
 
@@ -240,6 +241,18 @@ impl Drop for Open {
     /// A follower that got no answer asks from the same version again.
     fn drop(&mut self) {
         self.close(self.asked);
+    }
+}
+
+/// While the inbox is out of reach a node empties its own caches, and cannot empty those of whoever follows its feed.
+fn touches_fresh_until(node: &Locked, now: Moment) -> Result<Moment> {
+    match node.touches_lapse() {
+        None => Ok(Moment::NEVER),
+        Some((lapse, _)) if now < lapse => Ok(lapse),
+        Some((_, cause)) => {
+            let message = format!("this node has not taken in outside writes for a lease ({cause}); try again");
+            Err(Error::new(ErrorKind::Stale, message))
+        }
     }
 }
 

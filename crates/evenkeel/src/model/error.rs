@@ -121,10 +121,11 @@ pub(crate) enum Detail {
     /// The store took the request and said nothing in time.
     Overdue,
     /// A renewal extended the member's lease, but the store did not take its report.
-    #[cfg_attr(not(feature = "etcd"), allow(dead_code, reason = "only etcd keeps the two apart"))]
     LeaseKept,
     /// The commit's condition at this index failed.
     Refused(usize),
+    /// The namespace is not in the store.
+    Gone,
     Blocked(Vec<Blocker>),
 }
 

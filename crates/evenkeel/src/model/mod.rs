@@ -3,6 +3,7 @@
 mod blocker;
 mod change;
 mod commit;
+mod declaration;
 mod entry;
 mod error;
 mod key;
@@ -12,5 +13,7 @@ mod template;
 mod tracking;
 mod version;
 
-pub use self::{blocker::*, change::*, commit::*, entry::*, error::*, key::*, page::*, tracking::*, version::*};
+pub use self::{
+    blocker::*, change::*, commit::*, declaration::*, entry::*, error::*, key::*, page::*, tracking::*, version::*,
+};
 pub(crate) use self::{report::*, template::*};

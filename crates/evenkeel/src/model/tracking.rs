@@ -1,6 +1,6 @@
 use super::{Result, Template, check_name};
 
-const ALL_EVENTS: [RowEvent; 3] = [RowEvent::Insert, RowEvent::Update, RowEvent::Delete];
+pub(super) const ALL_EVENTS: [RowEvent; 3] = [RowEvent::Insert, RowEvent::Update, RowEvent::Delete];
 
 /// Which key to touch when a row of one of your tables changes. [`Store::track`](crate::Store::track) turns it into triggers.
 ///
@@ -55,5 +55,25 @@ impl Tracking {
         let chosen: Vec<_> = events.into_iter().collect();
         self.events = ALL_EVENTS.into_iter().filter(|event| chosen.contains(event)).collect();
         self
+    }
+}
+
+impl RowEvent {
+    pub(crate) fn keyword(self) -> &'static str {
+        match self {
+            Self::Insert => "INSERT",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+        }
+    }
+
+    /// The rows that a trigger can see.
+    #[cfg_attr(not(any(feature = "sqlite", feature = "postgres", feature = "mysql")), allow(dead_code))]
+    pub(crate) fn rows(self) -> &'static [&'static str] {
+        match self {
+            Self::Insert => &["NEW"],
+            Self::Update => &["OLD", "NEW"],
+            Self::Delete => &["OLD"],
+        }
     }
 }

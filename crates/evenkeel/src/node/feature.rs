@@ -11,7 +11,7 @@ use super::state::Core;
 use super::{Lease, Shared};
 use crate::backend::Head;
 use crate::mirror::Mirror;
-use crate::model::{Change, FailingKey, Report, Result, Revision, Version};
+use crate::model::{Change, Error, FailingKey, Report, Result, Revision, Version};
 use crate::runtime::Moment;
 
 /// Each method is called under the node's lock, and so must not wait or run a user's code.
@@ -39,6 +39,8 @@ pub(crate) enum Event<'a> {
     Changed(&'a [Change], Revision),
     /// This mirror is about to be swapped in, and anything may have changed.
     Reloaded(&'a Mirror),
+    /// Data outside the store may have changed with no touch.
+    TouchesMissed,
     /// It is time to export metrics.
     Tick,
 }
@@ -78,6 +80,11 @@ impl Locked<'_> {
     /// Whether the node has made sure that this version is in the view's history.
     pub(crate) fn remembers(&self, version: Version) -> bool {
         self.core.following.remembers(version)
+    }
+
+    /// While the inbox is out of reach: how long the touches in the log may be trusted to be all, and the cause.
+    pub(crate) fn touches_lapse(&self) -> Option<(Moment, &Error)> {
+        self.core.following.touches_lapse()
     }
 
     pub(crate) fn log(&self) -> &ChangeLog {

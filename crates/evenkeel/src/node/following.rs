@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 
 use super::{HintState, Settings};
 use crate::backend::{Head, Pull, Pulled, REQUEST_TIMEOUT, Standing};
-use crate::model::{Detail, Error, Result, Revision, Version};
+use crate::model::{Detail, Error, ErrorKind, Result, Revision, Version};
 use crate::runtime::{Backoff, Moment};
 use crate::store::Bucket;
 
@@ -24,6 +24,9 @@ pub(super) struct Following {
     wanted: Wanted,
     /// Paces hinted pulls, for stores and writers that do not pace their hints.
     bucket: Bucket,
+    /// Paces the pulls that settles ask for, which wait for them and so get more.
+    report_bucket: Bucket<50>,
+    inbox: Inbox,
     /// The head that the last pull found, and when that pull was sent.
     last: Option<(Head, Moment)>,
     /// Readers that need a pull sent after they arrived.
@@ -43,11 +46,22 @@ enum Recovery {
     Retrying { at: Moment, failures: u32, timeout: Duration, error: Error },
 }
 
+/// Whether the view's version covers every outside write from before its pull was sent.
+enum Inbox {
+    Covered,
+    /// It was last covered by a pull that was sent at `since`. Each pull until it is again empties the caches.
+    OutOfReach {
+        since: Moment,
+        error: Error,
+    },
+}
+
 /// The most pressing cause for a pull that has come up since the last one began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Wanted {
     Poll,
     Hint(Revision),
+    Report,
     Demand,
 }
 
@@ -72,16 +86,25 @@ pub(super) type Answers = Vec<(Reply, Result<Standing>)>;
 pub(super) struct Round {
     pub(super) pull: Pull,
     pub(super) reason: Wanted,
+    /// If this pull runs into its time-out too, the changes are too many to fetch, and a load may do better.
+    pub(super) is_last_try: bool,
     sent_at: Moment,
     readers: Vec<Reader>,
 }
 
-/// What must be done with a pull's result. A resync is a load, for a node whose version the store no longer knows.
+/// What must be done with a pull's result. A resync is a load, for a node that cannot go on from its version.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {
     Advance,
     FirstLoad,
-    Resync(Standing),
+    Resync(Cause),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cause {
+    Pruned,
+    Diverged,
+    Overdue,
 }
 
 /// A round that has succeeded.
@@ -91,6 +114,8 @@ pub(super) struct Fetched {
     /// After a load this is the load's own, which may not be the pull's.
     pub(super) head: Head,
     pub(super) values: usize,
+    /// Why outside writers' touches may be missing from it.
+    pub(super) inbox_error: Option<Error>,
 }
 
 impl Round {
@@ -98,7 +123,8 @@ impl Round {
         match self.pull.since.map(|since| pulled.standing(since)) {
             Some(Standing::Known) => Step::Advance,
             None => Step::FirstLoad,
-            Some(cause) => Step::Resync(cause),
+            Some(Standing::Pruned) => Step::Resync(Cause::Pruned),
+            Some(Standing::Unknown) => Step::Resync(Cause::Diverged),
         }
     }
 }
@@ -111,6 +137,8 @@ impl Following {
             recovery: Recovery::Unneeded { poll_at: Moment::PAST },
             wanted: Wanted::Poll,
             bucket: Bucket::default(),
+            report_bucket: Bucket::default(),
+            inbox: Inbox::Covered,
             last: None,
             readers: VecDeque::new(),
             remembered: VecDeque::new(),
@@ -125,6 +153,7 @@ impl Following {
             (Recovery::Retrying { at, .. }, _) => *at,
             (Recovery::Unneeded { .. }, Wanted::Demand) => Moment::PAST,
             (Recovery::Unneeded { poll_at }, Wanted::Hint(_)) => self.bucket.ready_at().min(*poll_at),
+            (Recovery::Unneeded { poll_at }, Wanted::Report) => self.report_bucket.ready_at().min(*poll_at),
             (Recovery::Unneeded { poll_at }, Wanted::Poll) => *poll_at,
         }
     }
@@ -147,6 +176,12 @@ impl Following {
 
     pub(super) fn error(&self) -> Option<&Error> {
         if let Recovery::Retrying { error, .. } = &self.recovery { Some(error) } else { None }
+    }
+
+    /// How long whoever follows the touches, and empties no cache, may trust them; and why that is not for longer.
+    pub(super) fn touches_lapse(&self) -> Option<(Moment, &Error)> {
+        let Inbox::OutOfReach { since, error } = &self.inbox else { return None };
+        Some((*since + self.settings.usable_lease(), error))
     }
 
     pub(super) fn remembers(&self, version: Version) -> bool {
@@ -191,6 +226,10 @@ impl Following {
         }
     }
 
+    pub(super) fn reports_requested(&mut self) {
+        self.wanted = self.wanted.max(Wanted::Report);
+    }
+
     pub(super) fn hints_work(&mut self) {
         if let HintState::Broken(_) = std::mem::replace(&mut self.hints, HintState::Working) {
             tracing::info!(node = self.settings.name, "hints work again");
@@ -224,16 +263,20 @@ impl Following {
         }
         let reason =
             std::mem::replace(&mut self.wanted, if self.readers.is_empty() { Wanted::Poll } else { Wanted::Demand });
-        if let Wanted::Hint(_) = reason {
-            self.bucket.spend(now);
+        match reason {
+            Wanted::Hint(_) => self.bucket.spend(now),
+            Wanted::Report => self.report_bucket.spend(now),
+            Wanted::Poll | Wanted::Demand => {}
         }
         let timeout = if let Recovery::Retrying { timeout, .. } = self.recovery { timeout } else { REQUEST_TIMEOUT };
         let (since, mirror) = (self.head().map(|head| head.version), self.settings.mirror.clone());
-        Round { pull: Pull { since, mirror, verify, timeout }, reason, sent_at: now, readers }
+        let (reads_inbox, is_last_try) =
+            (self.touches_lapse().is_none(), since.is_some() && timeout == LONGEST_TIMEOUT);
+        Round { pull: Pull { since, mirror, verify, reads_inbox, timeout }, reason, is_last_try, sent_at: now, readers }
     }
 
     pub(super) fn succeeded(&mut self, round: Round, fetched: &Fetched, now: Moment, jitter: f64) -> Answers {
-        let Fetched { step, pulled, head, values } = fetched;
+        let Fetched { step, pulled, head, values, inbox_error } = fetched;
         if self.error().is_some() {
             tracing::info!(node = self.settings.name, "the store answers again");
         }
@@ -247,6 +290,7 @@ impl Following {
         if self.wanted <= Wanted::Hint(head.version.revision) {
             self.wanted = Wanted::Poll;
         }
+        self.note_inbox(inbox_error.clone());
         self.last = Some((*head, round.sent_at));
         self.unseen_commit.take_if(|acknowledged| *acknowledged < round.sent_at);
         self.remember(head.version);
@@ -262,6 +306,11 @@ impl Following {
                 }
                 // The store may have gone back again between the pull and the load, so ask once more.
                 Some((_, Standing::Known)) => self.reader_arrived(version, reply),
+                // The version of a latest read must cover the outside writes before it.
+                None if let Some(error) = inbox_error => match error.kind() {
+                    ErrorKind::Timeout => self.reader_arrived(None, reply),
+                    _ => answers.push((reply, Err(error.clone()))),
+                },
                 judged => answers.push((reply, Ok(judged.map_or(Standing::Known, |(_, standing)| standing)))),
             }
         }
@@ -281,10 +330,27 @@ impl Following {
         round.readers.into_iter().map(|reader| (reader.reply, Err(error.clone()))).collect()
     }
 
-    fn resynced(&mut self, cause: Standing) {
+    fn note_inbox(&mut self, error: Option<Error>) {
+        let node = &self.settings.name;
+        self.inbox = match (&self.inbox, error) {
+            (Inbox::Covered, None) => return,
+            (Inbox::Covered, Some(error)) => {
+                tracing::warn!(node, %error, "cannot take in outside writes; emptying the caches at each pull");
+                Inbox::OutOfReach { since: self.pulled_at(), error }
+            }
+            (Inbox::OutOfReach { since, .. }, Some(error)) => Inbox::OutOfReach { since: *since, error },
+            (Inbox::OutOfReach { .. }, None) => {
+                tracing::info!(node, "outside writes are taken in again");
+                Inbox::Covered
+            }
+        };
+    }
+
+    fn resynced(&mut self, cause: Cause) {
         let (cause, words) = match cause {
-            Standing::Pruned => ("pruned", "the history that this node needed had been pruned"),
-            _ => ("diverged", "the store has gone back, as after a restore or a failover"),
+            Cause::Pruned => ("pruned", "the history that this node needed had been pruned"),
+            Cause::Diverged => ("diverged", "the store has gone back, as after a restore or a failover"),
+            Cause::Overdue => ("overdue", "the changes that this node had missed could not be fetched in a minute"),
         };
         tracing::warn!(node = self.settings.name, "reloaded everything: {words}");
         metrics::counter!("evenkeel_resyncs_total", "cause" => cause).increment(1);

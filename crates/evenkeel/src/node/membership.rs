@@ -191,6 +191,13 @@ impl Membership {
         None
     }
 
+    /// The store extended the lease, and still has the old report. Settles go on waiting by that, so reads are safe.
+    pub(super) fn kept(&mut self, attempt: &Attempt) {
+        if let Some(lease) = self.lease().filter(|lease| lease.member == attempt.record.id) {
+            lease.deadline.store((attempt.sent_at + self.settings.usable_lease()).0, Ordering::Release);
+        }
+    }
+
     /// Returns how long to wait before the next attempt.
     pub(super) fn failed(&mut self, error: Error, jitter: f64) -> Duration {
         let failures = if let Recovery::Retrying { failures, .. } = self.recovery { failures } else { 0 };

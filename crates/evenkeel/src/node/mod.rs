@@ -5,6 +5,7 @@
 
 mod audit;
 mod builder;
+mod checker;
 mod feature;
 mod following;
 mod freshness;
@@ -105,6 +106,10 @@ impl Node {
         shared.supervise("metrics", gauges::run(shared.clone()));
         shared.supervise("puller", puller::run(shared.clone()));
         shared.supervise("pruner", upkeep::prune(shared.clone()));
+        shared.supervise("freshness log", gauges::log_freshness(shared.clone()));
+        if shared.store.backend.tracking().is_some() {
+            shared.supervise("tracking check", checker::run(shared.clone()));
+        }
         if shared.settings.hears_hints {
             shared.supervise("subscription", subscription::run(shared.clone()));
         }

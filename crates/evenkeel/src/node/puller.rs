@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use metrics::{counter, gauge};
+use tokio::sync::oneshot;
 use tracing::Instrument;
 
-use super::following::{Fetched, Round, Step, Wanted};
+use super::following::{Cause, Fetched, Round, Step, Wanted};
 use super::{Shared, audit};
+use crate::backend::{Pull, Pulled, REQUEST_TIMEOUT};
 use crate::mirror::{Loading, Mirror};
-use crate::model::{Result, sort_as_applied};
+use crate::model::{Detail, Error, ErrorKind, Result, sort_as_applied};
+use crate::store::Left;
 
 /// A restore is noticed by every node at once, and they should not all reload at once.
 const RESYNC_SPREAD: Duration = Duration::from_millis(500);
@@ -62,14 +65,22 @@ pub(super) async fn pull(shared: &Arc<Shared>) -> Result<()> {
 }
 
 /// Builds the next mirror aside, while the old view goes on serving.
-async fn fetch(shared: &Shared, round: &Round) -> Result<(Fetched, Mirror)> {
-    let mut pulled = shared.own_store.latest_pull(&round.pull).await?;
-    let (step, mut mirror) = (round.step(&pulled), shared.view.load().mirror.clone());
+async fn fetch(shared: &Arc<Shared>, round: &Round) -> Result<(Fetched, Mirror)> {
+    let (step, mut pulled, inbox_error) = match pull_after_inbox(shared, &round.pull).await {
+        Ok((pulled, inbox_error)) => (round.step(&pulled), pulled, inbox_error),
+        Err(error) if round.is_last_try && *error.detail() == Detail::Overdue => {
+            let head_alone = Pull { since: None, timeout: REQUEST_TIMEOUT, ..round.pull.clone() };
+            let (pulled, inbox_error) = pull_after_inbox(shared, &head_alone).await.map_err(|_| error)?;
+            (Step::Resync(Cause::Overdue), pulled, inbox_error)
+        }
+        Err(error) => return Err(error),
+    };
+    let mut mirror = shared.view.load().mirror.clone();
     if step == Step::Advance {
         let values = pulled.entries.len();
         mirror.apply(&pulled.changes, std::mem::take(&mut pulled.entries));
         sort_as_applied(&mut pulled.changes);
-        return Ok((Fetched { step, head: pulled.head, pulled, values }, mirror));
+        return Ok((Fetched { step, head: pulled.head, pulled, values, inbox_error }, mirror));
     }
     if let Step::Resync(_) = step {
         shared.env.sleep(shared.env.jitter(RESYNC_SPREAD.min(shared.settings.poll / 2))).await;
@@ -82,5 +93,42 @@ async fn fetch(shared: &Shared, round: &Round) -> Result<(Fetched, Mirror)> {
         true
     });
     let (head, mirror) = (load.await?, loading.finish());
-    Ok((Fetched { step, head, pulled, values: mirror.len() }, mirror))
+    Ok((Fetched { step, head, pulled, values: mirror.len(), inbox_error }, mirror))
+}
+
+/// A pull that covers the outside writes before it if it can, and otherwise says why not. An inbox that is locked, or
+/// that cannot be emptied because the head is, must not stop the reads of entries.
+async fn pull_after_inbox(shared: &Arc<Shared>, pull: &Pull) -> Result<(Pulled, Option<Error>)> {
+    let store = &shared.own_store;
+    let taken_in = match pull.reads_inbox {
+        false => take_in(shared, None).await,
+        true => match store.pull(pull).await {
+            Ok(pulled) => {
+                store.saw_inbox(pulled.head.inbox);
+                let Some(up_to) = pulled.head.inbox else { return Ok((pulled, None)) };
+                drop(pulled);
+                take_in(shared, Some(up_to)).await
+            }
+            Err(error) if *error.detail() == Detail::Busy && store.backend.tracking().is_some() => Err(error),
+            Err(error) => return Err(error),
+        },
+    };
+    Ok((store.pull(&Pull { reads_inbox: false, ..pull.clone() }).await?, taken_in.err()))
+}
+
+/// Waits for a quarter of the lease at most. The work has a task of its own, so that it finishes though it is slow.
+async fn take_in(shared: &Arc<Shared>, up_to: Option<i64>) -> Result<()> {
+    let (store, limit, (reply, answer)) = (shared.own_store.clone(), shared.settings.lease / 4, oneshot::channel());
+    shared.supervise("inbox", async move {
+        let Some(taken_in) = store.take_in_for_pull(up_to, limit).await else { return };
+        let has_backlog = matches!(taken_in, Ok(Left::Backlog));
+        let _ = reply.send(taken_in.map(drop));
+        if has_backlog && let Err(error) = store.drain_inbox().await {
+            tracing::debug!(%error, "could not clear the inbox's backlog; trying again after the next pull");
+        }
+    });
+    shared.env.within(limit, answer).await.and_then(Result::ok).unwrap_or_else(|| {
+        let message = "the inbox is slow to be taken in; look for a lock on a tracked table or on the namespace's head";
+        Err(Error::new(ErrorKind::Timeout, message))
+    })
 }

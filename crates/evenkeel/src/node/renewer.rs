@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Shared;
 use super::membership::Next;
 use crate::backend::Renewal;
-use crate::model::{Error, Result};
+use crate::model::{Detail, Error, Result};
 use crate::runtime::until;
 
 const LEAVE_WAIT: Duration = Duration::from_secs(1);
@@ -49,6 +49,11 @@ pub(super) async fn renew(shared: &Shared) -> Result<()> {
         Some(timeout) => (env.within(timeout, store.backend.renew(&attempt.record)).await)
             .unwrap_or_else(|| Err(Error::unavailable("the store was slow to renew this node's lease"))),
     };
+    if renewal.as_ref().is_err_and(|error| *error.detail() == Detail::LeaseKept) {
+        let core = &mut shared.state.lock().core;
+        core.membership.kept(&attempt);
+        shared.republish(core);
+    }
     let (renewal, is_join) = (renewal.map_err(Error::harmless)?, attempt.timeout.is_none());
     let (lapse, claim_check) = {
         let core = &mut shared.state.lock().core;

@@ -9,6 +9,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use arc_swap::ArcSwap;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -21,7 +22,7 @@ use super::membership::Membership;
 use super::{Event, Feature, Garbage, HintState, Locked, Settings, Status};
 use crate::backend::Head;
 use crate::mirror::{Mirror, Published, View};
-use crate::model::{Error, ErrorKind, Id, Report, Result, Revision, Version};
+use crate::model::{Declaration, Error, ErrorKind, Id, Report, Result, Revision, Tracked, Version};
 use crate::runtime::{Env, Moment, until};
 use crate::store::Store;
 
@@ -37,6 +38,8 @@ pub(crate) struct Shared {
     /// For the node's own.
     pub(super) own_store: Store,
     pub(super) state: Mutex<State>,
+    /// As they were when last read.
+    pub(super) declarations: ArcSwap<Vec<Declaration>>,
     /// Wakes all its waiters after each swap and each failed pull.
     pub(super) changed: Notify,
     pub(super) pull_wanted: Notify,
@@ -77,6 +80,7 @@ impl Shared {
             own_store: store.with_priority(),
             store,
             state: Mutex::new(State { core, features: Vec::new(), tasks: Vec::new() }),
+            declarations: ArcSwap::default(),
             changed: Notify::new(),
             pull_wanted: Notify::new(),
             report_wanted: Notify::new(),
@@ -110,6 +114,11 @@ impl Shared {
 
     pub(crate) fn view(&self) -> &Published {
         &self.view
+    }
+
+    /// Whether the cluster checks this declaration, as far as the node has heard.
+    pub(crate) fn is_declared(&self, declaration: &Declaration) -> bool {
+        self.declarations.load().iter().any(|declared| declared.id() == declaration.id())
     }
 
     /// Ends at the next swap, failed pull, change of lease, or halt.
@@ -152,6 +161,9 @@ impl Shared {
         } else if !changes.is_empty() {
             state.tell(&Event::Changed(changes, self.view.load().version.revision), &mut garbage);
             state.core.log.extend(changes);
+        }
+        if fetched.inbox_error.is_some() {
+            state.tell(&Event::TouchesMissed, &mut garbage);
         }
 
         let core = &mut state.core;
@@ -218,6 +230,7 @@ impl Shared {
             error: core.error().cloned(),
             failing: features.iter().flat_map(|feature| feature.failing(now)).collect(),
             hints: if core.halted.is_some() { HintState::Off } else { core.following.hints().clone() },
+            tracked: self.declarations.load().iter().map(Tracked::from).collect(),
             entries: view.mirror.len(),
             pulls: counts.pulls,
             values_fetched: counts.values_fetched,
@@ -256,7 +269,8 @@ impl State {
 impl Core {
     /// Why the node is not following the store, if it is not.
     pub(super) fn error(&self) -> Option<&Error> {
-        self.halted.as_ref().or(self.following.error()).or(self.membership.error())
+        let inbox = self.following.touches_lapse().map(|(_, error)| error);
+        self.halted.as_ref().or(self.following.error()).or(self.membership.error()).or(inbox)
     }
 
     /// A namespace that is gone, or has a newer format, is not written to.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::model::{Error, FailingKey, Version};
+use crate::model::{Error, FailingKey, Tracked, Version};
 
 /// How a node is doing, at one moment. Counts run from its start.
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub struct Status {
     pub hints: HintState,
     /// The keys that its reconcilers are failing on.
     pub failing: Vec<FailingKey>,
+    /// The tables that are declared as tracked, as the cluster's last check found them.
+    pub tracked: Vec<Tracked>,
     /// Entries in the mirror.
     pub entries: usize,
     /// Pulls that finished, the first load among them.

@@ -93,7 +93,7 @@ impl Subscription<'_> {
         loop {
             match heard.next().await.ok_or_else(|| Error::unavailable("the store ended the subscription"))?? {
                 Signal::Probe(_) => return Ok(()),
-                Signal::ReportRequest => self.tell(Following::demand),
+                Signal::ReportRequest => self.tell(Following::reports_requested),
                 Signal::Vague => self.tell(|following| following.hinted(Revision::MAX)),
                 Signal::Hint { sender, revision } => {
                     self.shared.store.heard_hint(sender, revision);

@@ -30,11 +30,11 @@ impl Node {
     /// # #[tokio::main] async fn main() -> evenkeel::Result<()> {
     /// let node = Node::builder(Store::open("memory:").await?).start().await?;
     /// node.transact("labels/", |snapshot| {
-    ///     let id = snapshot.list("labels/").count() + 1;
+    ///     let id = snapshot.try_list("labels/")?.count() + 1;
     ///     Ok::<_, Error>(Commit::new().put(format!("labels/{id}"), "person"))
     /// })
     /// .await?;
-    /// assert!(node.snapshot()?.get("labels/1").is_some());
+    /// assert!(node.snapshot()?.try_get("labels/1")?.is_some());
     /// # Ok(()) }
     /// ```
     pub async fn transact<E: From<Error>>(

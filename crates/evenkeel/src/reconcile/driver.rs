@@ -37,7 +37,7 @@ impl Feature for Reconcilers {
         match event {
             Event::Changed(changes, since) => self.queues.values_mut().for_each(|it| it.changed(changes, since + 1)),
             Event::Reloaded(mirror) => self.queues.values_mut().for_each(|queue| queue.reset(mirror)),
-            Event::Tick => {}
+            Event::TouchesMissed | Event::Tick => {}
         }
     }
 

@@ -34,9 +34,22 @@ impl StoreBuilder {
 
     /// Connects, and creates the tables and the namespace if they are missing. It runs no DDL otherwise.
     pub async fn open(self) -> Result<Store> {
+        self.connect(true).await
+    }
+
+    /// Connects, and creates nothing. It gives `None` if the namespace is not there.
+    pub async fn open_existing(self) -> Result<Option<Store>> {
+        match self.connect(false).await {
+            Err(error) if *error.detail() == Detail::Gone => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    async fn connect(self, may_create: bool) -> Result<Store> {
         check_namespace(&self.namespace)?;
         let env = Env::new(None);
-        let namespace = Namespace { name: self.namespace, new_id: env.new_id(), first_commit: env.new_id() };
+        let namespace =
+            Namespace { name: self.namespace, new_id: env.new_id(), first_commit: env.new_id(), may_create };
         let give_up = env.now() + RIVAL_WAIT;
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200));
         loop {
@@ -50,7 +63,8 @@ impl StoreBuilder {
         }
     }
 
-    /// The SQL that creates Evenkeel's tables and functions, and grants their use to the URL's user.
+    /// The SQL that creates whichever of Evenkeel's tables and functions are missing, raises the format's level, and
+    /// grants their use to the URL's user.
     ///
     /// It is for whoever owns DDL in the database, and needs no connection.
     pub fn schema_sql(&self) -> Result<String> {

@@ -1,40 +1,140 @@
 //! Moving outside writers' touches from the inbox into commits.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::Store;
-use crate::backend::{InboxRow, Outcome};
+use crate::backend::{InboxRow, Outcome, Pull};
 use crate::model::{ChangeKind, Commit, Error, MAX_KEY_BYTES, Result};
+use crate::runtime::Moment;
 
-/// Past this many batches in one go, each becomes one touch of the prefix that its keys share. A pull waits for the
-/// inbox, and a bulk update recorded key by key could outlast the lease.
-const EXACT_BATCHES: usize = 10;
+const BATCH: usize = Commit::MAX_OPERATIONS;
+/// More rows than this are a backlog, which no reader waits for.
+const MOST_EXACT_ROWS: i64 = 10_000;
+const CONDITION_WAIT: Duration = Duration::from_secs(5);
+
+/// What the clones of a store know of its inbox.
+#[derive(Default)]
+pub(super) struct Inbox {
+    /// Since when rows have been seen waiting, and at most how many there were at the last look.
+    waiting: Mutex<Option<(Moment, i64)>>,
+    /// Held by the task that works for a node's pull, and by the one that clears a backlog.
+    taking_in: tokio::sync::Mutex<()>,
+    draining: tokio::sync::Mutex<()>,
+}
+
+/// What is left in the inbox, of the rows that commits now cover.
+#[derive(PartialEq)]
+pub(crate) enum Left {
+    Nothing,
+    Backlog,
+}
 
 impl Store {
-    /// Takes in every visible row up to an id. There is no cursor, so a row that commits late is taken next time.
-    pub(super) async fn take_in_inbox(&self, up_to: i64) -> Result<()> {
-        let Some(tracking) = self.backend.tracking() else { return Ok(()) };
-        let mut batches = 0;
+    /// Makes commits that cover every visible row up to an id, in a bounded number of requests. There is no cursor, so
+    /// a row that commits late is taken next time.
+    pub(super) async fn take_in_inbox(&self, up_to: i64) -> Result<Left> {
         loop {
-            let rows = self.request(|| tracking.inbox(up_to, Commit::MAX_OPERATIONS)).await?;
-            let mut touches: BTreeSet<_> = rows.iter().map(touch).collect();
-            let Some(shared) = touches.iter().map(|(_, key)| key.as_str()).reduce(common_prefix) else { return Ok(()) };
-            batches += 1;
-            if batches > EXACT_BATCHES && touches.len() > 1 {
-                touches = BTreeSet::from([(ChangeKind::TouchPrefix, shared.to_owned())]);
+            let rows = self.read_inbox(up_to).await?;
+            if is_backlog(&rows, up_to) {
+                // Only reading every row could show a narrower prefix. This covers them all, since they have committed.
+                // It sends no hint: each node that sees the backlog does the same.
+                self.take(&[], [(ChangeKind::TouchPrefix, String::new())]).await?;
+                return Ok(Left::Backlog);
             }
-            let commit =
-                touches.into_iter().fold(Commit::new(), |commit, (kind, key)| commit.op(kind, key, Vec::new()));
-            let mut write = self.prepare(commit);
-            write.inbox = rows.iter().map(|row| row.id).collect();
-            if let Outcome::Applied(version) = self.deliver(&mut write).await.map_err(Error::harmless)? {
+            if !rows.is_empty()
+                && let Outcome::Applied(version) = self.take(&rows, rows.iter().map(touch)).await?
+            {
                 self.announce(version).await;
             }
-            if rows.len() < Commit::MAX_OPERATIONS {
+            if rows.len() < BATCH {
+                self.saw_inbox(None);
+                return Ok(Left::Nothing);
+            }
+        }
+    }
+
+    /// The same before a condition is judged. A touch of everything would fail it, and would do so for ever where no
+    /// node runs, so this first spends a while on clearing a backlog.
+    pub(super) async fn take_in_for_condition(&self) -> Result<()> {
+        let Some(up_to) = self.highest_in_inbox().await? else { return Ok(()) };
+        if is_backlog(&self.read_inbox(up_to).await?, up_to) {
+            self.env.within(CONDITION_WAIT, self.drain_inbox()).await.transpose()?;
+        }
+        self.take_in_inbox(up_to).await.map(drop)
+    }
+
+    /// The same for a node's pull, which waits for `limit` at most. With no id, it first finds the highest.
+    pub(crate) async fn take_in_for_pull(&self, up_to: Option<i64>, limit: Duration) -> Option<Result<Left>> {
+        let _turn = self.env.within(limit, self.inbox.taking_in.lock()).await?;
+        let take_in = async {
+            let up_to = match up_to {
+                None => self.highest_in_inbox().await?,
+                known => known,
+            };
+            self.saw_inbox(up_to);
+            if let Some(up_to) = up_to { self.take_in_inbox(up_to).await } else { Ok(Left::Nothing) }
+        };
+        Some(take_in.await)
+    }
+
+    /// Deletes a backlog's rows, each batch together with a touch of the prefix that its keys share. It leaves the work
+    /// to whoever else is at it.
+    pub(crate) async fn drain_inbox(&self) -> Result<()> {
+        let Ok(_turn) = self.inbox.draining.try_lock() else { return Ok(()) };
+        loop {
+            let rows = self.read_inbox(i64::MAX).await?;
+            let touches: Vec<_> = rows.iter().map(touch).collect();
+            let shared = touches.iter().map(|(_, key)| key.as_str()).reduce(common_prefix);
+            let Some(shared) = shared.filter(|_| rows.len() == BATCH) else { return Ok(()) };
+            if let Outcome::Taken = self.take(&rows, [(ChangeKind::TouchPrefix, shared.to_owned())]).await? {
                 return Ok(());
             }
         }
     }
+
+    /// Notes the highest id that a read found.
+    pub(crate) fn saw_inbox(&self, highest: Option<i64>) {
+        let mut waiting = self.inbox.waiting.lock();
+        *waiting = highest.map(|_| waiting.unwrap_or((self.env.now(), 1)));
+    }
+
+    /// At most how many rows are waiting, and for how long some have been.
+    pub(crate) fn inbox_depth_and_age(&self) -> (i64, Duration) {
+        self.inbox.waiting.lock().map_or((0, Duration::ZERO), |(since, rows)| (rows, self.env.now().since(since)))
+    }
+
+    async fn highest_in_inbox(&self) -> Result<Option<i64>> {
+        Ok(self.pull(&Pull { reads_inbox: true, ..Pull::about(Vec::new()) }).await?.head.inbox)
+    }
+
+    async fn read_inbox(&self, up_to: i64) -> Result<Vec<InboxRow>> {
+        let Some(tracking) = self.backend.tracking() else { return Ok(Vec::new()) };
+        let rows = self.request(|| tracking.inbox(up_to, BATCH)).await?;
+        if let (Some((_, depth)), Some(first), true) = (&mut *self.inbox.waiting.lock(), rows.first(), up_to < i64::MAX)
+        {
+            *depth = if rows.len() < BATCH { rows.len() as i64 } else { up_to.saturating_sub(first.id) + 1 };
+        }
+        Ok(rows)
+    }
+
+    /// Deletes rows, and makes touches, in one commit.
+    async fn take(
+        &self,
+        rows: &[InboxRow],
+        touches: impl IntoIterator<Item = (ChangeKind, String)>,
+    ) -> Result<Outcome> {
+        let add = |commit: Commit, (kind, key)| commit.op(kind, key, Vec::new());
+        let mut write = self.prepare(BTreeSet::from_iter(touches).into_iter().fold(Commit::new(), add));
+        write.inbox = rows.iter().map(|row| row.id).collect();
+        self.deliver(&mut write).await.map_err(Error::harmless)
+    }
+}
+
+fn is_backlog(first_rows: &[InboxRow], up_to: i64) -> bool {
+    first_rows.len() == BATCH && up_to.saturating_sub(first_rows[0].id) >= MOST_EXACT_ROWS
 }
 
 /// What is not a valid key widens to the longest prefix of it that is valid: too wide a touch costs only a reload.

@@ -2,6 +2,7 @@
 
 mod announcer;
 mod builder;
+mod declarations;
 mod inbox;
 mod pacing;
 mod read;
@@ -18,10 +19,12 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::announcer::Announcer;
 pub use self::builder::StoreBuilder;
+use self::inbox::Inbox;
+pub(crate) use self::inbox::Left;
 pub(crate) use self::pacing::Bucket;
 pub use self::roster::*;
-use crate::backend::{Backend, Hints};
-use crate::model::{Detail, Error, ErrorKind, Id, Result, Revision};
+use crate::backend::{Backend, Hints, sql};
+use crate::model::{Detail, Error, ErrorKind, Id, Result, Revision, quoted};
 use crate::runtime::Env;
 
 /// How many of users' requests run at once, and so how many connections they take. The rest wait their turn.
@@ -50,6 +53,7 @@ pub struct Store {
     pub(crate) scheme: &'static str,
     /// The expired members, by id and sequence, whose intents have been touched and whose removal is held up.
     touched_for: Arc<Mutex<BTreeSet<(Id, i64)>>>,
+    inbox: Arc<Inbox>,
     namespace: Arc<str>,
     /// `None` for a node's own requests, which never wait behind users'.
     turns: Option<Arc<Semaphore>>,
@@ -69,6 +73,27 @@ impl Store {
         &self.namespace
     }
 
+    /// Brings the store up to date, and returns what an operator should know of it. Older releases go on working.
+    ///
+    /// It puts back any of Evenkeel's routines and tables that are missing and hold no data, raises the format's level,
+    /// and declares the triggers that an older release made. Do not call it while a backup is being loaded.
+    pub async fn init(&self) -> Result<Vec<String>> {
+        let Ok(dialect) = self.dialect() else { return Ok(Vec::new()) };
+        let is_old = !self.can_declare().await?;
+        let mut warnings = self.request(|| sql::mend(dialect)).await?;
+        // Triggers that are hidden look the same as none, so nothing can tell whether this applies.
+        warnings.extend((is_old && self.scheme == "mysql").then(|| {
+            "MySQL hides a table's triggers from an account that lacks TRIGGER and SELECT on it; if you track tables, \
+             grant those to the nodes' account, and see that `evenkeel track --list` shows each under that account"
+                .to_owned()
+        }));
+        if self.can_declare().await? {
+            let faults = self.tracked().await?.into_iter().filter_map(|it| Some((it.table, it.fault?)));
+            warnings.extend(faults.map(|(table, fault)| format!("{} is not tracked: {fault}", quoted(&table))));
+        }
+        Ok(warnings)
+    }
+
     /// Forgets the deletes, touches and commit records that are at least this old. No entry is removed.
     ///
     /// A node that is further behind than that reloads. Running nodes prune by themselves, by their
@@ -86,7 +111,8 @@ impl Store {
 
     pub(crate) fn new(backend: Arc<dyn Backend>, env: Env, scheme: &'static str, namespace: &str) -> Self {
         let turns = Some(Arc::new(Semaphore::new(USER_REQUESTS)));
-        Self { backend, env, announcer: None, touched_for: Arc::default(), scheme, namespace: namespace.into(), turns }
+        let (touched_for, inbox) = Default::default();
+        Self { backend, env, announcer: None, touched_for, inbox, scheme, namespace: namespace.into(), turns }
             .with_own_hints(true)
     }
 

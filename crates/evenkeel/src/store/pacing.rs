@@ -6,7 +6,8 @@ use crate::model::Revision;
 use crate::runtime::Moment;
 
 const TOKENS: u32 = 12;
-const REFILL: Duration = Duration::from_millis(600);
+const HINT_REFILL_MS: u64 = 600;
+const REFILL: Duration = Duration::from_millis(HINT_REFILL_MS);
 /// How long a writer gives the hint of one ahead of it to arrive.
 const GIVE_WAY: Duration = Duration::from_millis(200);
 /// Keeps the longest wait under the time that a bucket takes to fill, whatever revision a hint names.
@@ -18,11 +19,13 @@ const LAST_PLACE: Revision = 1 << 16;
 /// writers may still spend the last token at once. The debt repays that, which keeps the long-run rate the same for
 /// any number of writers.
 #[derive(Debug, Default)]
-pub(crate) struct Bucket {
+pub(crate) struct Bucket<const REFILL_MS: u64 = HINT_REFILL_MS> {
     full_at: Moment,
 }
 
-impl Bucket {
+impl<const REFILL_MS: u64> Bucket<REFILL_MS> {
+    const REFILL: Duration = Duration::from_millis(REFILL_MS);
+
     /// When there is next a whole token.
     pub(crate) fn ready_at(&self) -> Moment {
         self.ready_for(Duration::ZERO)
@@ -30,12 +33,12 @@ impl Bucket {
 
     /// When a whole token will have been there for `wait`. The wait is added first, as a clock may start at zero.
     fn ready_for(&self, wait: Duration) -> Moment {
-        Moment((self.full_at + wait).0.saturating_sub((REFILL * (TOKENS - 1)).as_nanos() as u64))
+        Moment((self.full_at + wait).0.saturating_sub((Self::REFILL * (TOKENS - 1)).as_nanos() as u64))
     }
 
     pub(crate) fn spend(&mut self, now: Moment) {
         // The debt is capped, or a flood from writers that do not listen would silence the rest for minutes.
-        self.full_at = (self.full_at.max(now) + REFILL).min(now + REFILL * (2 * TOKENS));
+        self.full_at = (self.full_at.max(now) + Self::REFILL).min(now + Self::REFILL * (2 * TOKENS));
     }
 }
 

@@ -1,4 +1,5 @@
-//! Reads that go to the database. Each is a latest read: it covers every commit and outside write before it.
+//! Reads that go to the database. Each covers every commit before it, and a version that one returns covers every
+//! outside write before it too.
 
 use std::time::Duration;
 
@@ -6,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinError;
 
 use super::Store;
-use crate::backend::{Head, Pull, Pulled, REQUEST_TIMEOUT, Scan};
+use crate::backend::{Head, Pull, Pulled, REQUEST_TIMEOUT, Scan, half_restored};
 use crate::model::{Entry, Error, KeyRange, Page, Result, Version, check_key, check_prefix};
 
 /// A database may sort a large scan before it sends the first row.
@@ -21,12 +22,13 @@ impl Store {
     /// One entry.
     pub async fn get(&self, key: &str) -> Result<Option<Entry>> {
         check_key(key)?;
-        Ok(self.latest_scan(KeyRange::only(key), 1).await?.1.pop())
+        Ok(self.read_page(KeyRange::only(key), 1, false).await?.1.pop())
     }
 
     /// Up to `limit` entries under `prefix` whose keys follow `after`. Each page is read at its own version.
     pub async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Page> {
-        let (head, entries) = self.latest_scan(Page::range(prefix, after, limit)?, limit + 1).await?;
+        let range = Page::range(prefix, after, limit)?;
+        let (head, entries) = self.latest(|| self.read_page(range.clone(), limit + 1, true), |(head, _)| *head).await?;
         Ok(Page::fill(head.version, entries.into_iter(), limit))
     }
 
@@ -52,17 +54,19 @@ impl Store {
     }
 
     pub(crate) async fn pull(&self, pull: &Pull) -> Result<Pulled> {
-        self.request(|| self.backend.pull(pull)).await
+        let pulled = self.request(|| self.backend.pull(pull)).await?;
+        whole(pulled.head).map(|_| pulled)
     }
 
     pub(crate) async fn latest_pull(&self, pull: &Pull) -> Result<Pulled> {
+        let pull = &Pull { reads_inbox: true, ..pull.clone() };
         self.latest(|| self.pull(pull), |pulled| pulled.head).await
     }
 
     /// Gives every entry under these prefixes to `visit`, for as long as that asks for more.
     pub(crate) async fn scan_all(&self, prefixes: &[String], visit: impl FnMut(Entry) -> bool) -> Result<Head> {
         let ranges = prefixes.iter().map(|prefix| KeyRange::under(prefix)).collect();
-        let scan = Scan { ranges, limit: i64::MAX, timeout: LONG_SCAN_TIMEOUT };
+        let scan = Scan { ranges, limit: i64::MAX, reads_inbox: false, timeout: LONG_SCAN_TIMEOUT };
         let ((sender, batches), (mut reply, head)) = (mpsc::channel(2), oneshot::channel());
         let backend = self.backend.clone();
         // A task shares a thread with the driver's. From `main`, every few rows would wake another thread.
@@ -78,12 +82,12 @@ impl Store {
             std::panic::resume_unwind(panic);
         }
         let interrupted = |_| Error::unavailable("the runtime that ran this scan was shut down; read again");
-        head.await.map_err(interrupted)?.map_err(Error::harmless)
+        whole(head.await.map_err(interrupted)?.map_err(Error::harmless)?)
     }
 
     /// Stops as soon as it has more than a page's worth of bytes.
-    async fn latest_scan(&self, range: KeyRange, limit: usize) -> Result<(Head, Vec<Entry>)> {
-        let scan = Scan { ranges: vec![range], limit: limit as i64, timeout: REQUEST_TIMEOUT };
+    async fn read_page(&self, range: KeyRange, limit: usize, reads_inbox: bool) -> Result<(Head, Vec<Entry>)> {
+        let scan = Scan { ranges: vec![range], limit: limit as i64, reads_inbox, timeout: REQUEST_TIMEOUT };
         let collect = || async {
             let (mut entries, mut bytes) = (Vec::new(), 0);
             let (sender, batches) = mpsc::channel(2);
@@ -93,12 +97,12 @@ impl Store {
                 bytes <= Page::MAX_BYTES
             });
             let (head, ()) = futures_util::join!(self.backend.scan(&scan, sender), gather);
-            Ok((head?, entries))
+            Ok((whole(head?)?, entries))
         };
-        self.latest(|| self.request(collect), |(head, _)| *head).await
+        self.request(collect).await
     }
 
-    /// Reads; and if that shows rows in the inbox, turns exactly those into commits and reads again.
+    /// Reads; and if that shows rows in the inbox, has commits cover those and reads again.
     async fn latest<T, F: Future<Output = Result<T>>>(&self, read: impl Fn() -> F, head: fn(&T) -> Head) -> Result<T> {
         let first = read().await?;
         let Some(up_to) = head(&first).inbox else { return Ok(first) };
@@ -106,6 +110,10 @@ impl Store {
         self.take_in_inbox(up_to).await?;
         read().await
     }
+}
+
+fn whole(head: Head) -> Result<Head> {
+    if head.is_whole { Ok(head) } else { Err(half_restored()) }
 }
 
 /// Returning drops the receiver, which ends the scan.

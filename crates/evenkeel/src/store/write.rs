@@ -58,6 +58,12 @@ impl Store {
         if let Some(foreign) = versions.find(|version| version.namespace != self.backend.namespace()) {
             return Err(foreign.unknown());
         }
+        if self.backend.tracking().is_some()
+            && commit.conditions.iter().any(|it| matches!(it, Condition::Unchanged(..)))
+        {
+            // An outside write is a change from when it commits, and the store judges only what has left the inbox.
+            self.take_in_for_condition().await?;
+        }
         let started = self.env.now();
         let mut write = self.prepare(commit);
         // A fenced commit that is cancelled, or whose fate is unknown, could land after its pin or claim is let go.

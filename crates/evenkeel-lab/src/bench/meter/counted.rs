@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use evenkeel::lab::{
-    Backend, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull, Pulled,
-    Renewal, Scan, Signal, Signals, Tracking, Write,
+    Backend, Head, Hints, History, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull, Pulled, Renewal, Scan,
+    Signal, Signals, Tracking, Write,
 };
 use evenkeel::{Entry, Result};
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
@@ -36,7 +36,7 @@ impl Backend for Counted {
     }
 
     fn tracking(&self) -> Option<&dyn Tracking> {
-        self.inner.tracking().and(Some(self))
+        self.inner.tracking()
     }
 }
 
@@ -118,12 +118,5 @@ impl Signals for Counted {
         let delivery = self.delivery;
         let arrives = move |signal: &Signal| ready(delivery == Delivery::All || matches!(signal, Signal::Probe(_)));
         Ok(self.request().signals().expect(OFFERED).subscribe(subscriber).await?.try_filter(arrives).boxed())
-    }
-}
-
-#[async_trait]
-impl Tracking for Counted {
-    async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
-        self.request().tracking().expect(OFFERED).inbox(up_to, limit).await
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use evenkeel::ErrorKind::{Incompatible, Stale, UnknownVersion};
 use evenkeel::{Commit, Freshness, Node, Store};
-use evenkeel_lab::{Database, Kind, eventually, on_stores};
+use evenkeel_lab::{Database, Kind, Paused, eventually, on_stores};
 
 use super::by_hints_alone;
 use crate::faulty::Faulty;
@@ -110,4 +110,18 @@ on_stores! { real:
         database.restore(&with).await?;
         reaches(&node, version).await
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pull_that_cannot_finish_in_a_minute_gives_way_to_a_reload() -> Result<()> {
+    let paused = Paused::new(1);
+    let (faults, faulty) = Faulty::wrap_on(&paused.store(), Some(paused.host.clone()));
+    let node = Node::builder(faulty).start().await?;
+    faults.outlasts_pulls.store(true, SeqCst);
+    let version = paused.store().commit(put("a", "1")).await?;
+    tokio::time::sleep(Duration::from_secs(100)).await;
+    assert_eq!(node.status().resyncs, 0, "shorter time-outs come first");
+    tokio::time::sleep(Duration::from_secs(100)).await;
+    assert_eq!((node.status().resyncs, node.read(Freshness::Any).await?.version()), (1, version));
+    Ok(())
 }

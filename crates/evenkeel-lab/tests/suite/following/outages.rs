@@ -149,7 +149,9 @@ async fn two_outages(kind: Kind, begin: fn(&Proxy)) -> Result<()> {
         hears_one_hint_for_a_commit(&node, &store).await?;
         assert_eq!(node.status().resyncs, u64::from(prunes));
         let lines: Vec<_> = logs::take().into_iter().filter(|line| !line.contains("leaver")).collect();
-        assert!((1..=5).contains(&lines.len()) && !lines.concat().contains(PASSWORD), "{lines:#?}");
+        assert!(!lines.concat().contains(PASSWORD), "{lines:#?}");
+        let turns = ["stale; refusing", "fresh again"].map(|turn| lines.iter().filter(|it| it.contains(turn)).count());
+        assert!(turns[0] <= 1 && turns[1] <= 1 && (1..=5).contains(&(lines.len() - turns[0] - turns[1])), "{lines:#?}");
     }
     converges(&node, &store).await
 }

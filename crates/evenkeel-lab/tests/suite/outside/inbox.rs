@@ -47,7 +47,7 @@ on_stores! { sql:
     }
 
     async fn three_nodes_hear_every_commit_of_eight_writers_and_no_rollback(kind: Kind) -> Result<()> {
-        let scene = Scene::new(kind).await?;
+        let mut scene = Scene::new(kind).await?;
         scene.track("t", "t/{id}").await?;
         let (start, url) = (scene.store.head().await?, scene.database.url());
         let node = async || Node::builder(Store::open(&url).await?).poll(Duration::from_millis(20)).start().await;
@@ -119,17 +119,35 @@ async fn write_at_random(url: &str, kind: Kind, writer: u64) -> Result<Vec<Strin
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_large_backlog_widens_and_still_covers_every_key() -> Result<()> {
-    let paused = Paused::new(1);
-    let (store, key) = (paused.store(), |id: i64| format!("tables/é{id:05}"));
-    let before = store.head().await?;
-    for id in 0..15_000 {
-        paused.memory.add_to_inbox(InboxRow { id, touched: Some(key(id).into()), is_prefix: false });
+async fn up_to_ten_thousand_rows_are_exact_and_a_backlog_is_one_touch_of_everything() -> Result<()> {
+    for (rows, expected) in [(10_000, (10_000, &[][..], None)), (15_000, (1, &[""][..], Some(14_999)))] {
+        let paused = Paused::new(1);
+        let (store, key) = (paused.store(), |id: i64| format!("tables/é{id:05}"));
+        let before = store.head().await?;
+        for id in 0..rows {
+            paused.memory.add_to_inbox(InboxRow { id, touched: Some(key(id).into()), is_prefix: false });
+        }
+        store.head().await?;
+        let pulled = paused.memory.pull(&Pull { since: Some(before), ..Pull::about(Vec::new()) }).await?;
+        let wide: Vec<_> = pulled.changes.iter().filter(|change| change.kind().is_prefix()).map(Change::key).collect();
+        assert_eq!((pulled.changes.len(), &wide[..], pulled.head.inbox), expected);
     }
-    store.head().await?;
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_clears_a_backlog_by_the_prefix_that_each_batch_shares() -> Result<()> {
+    let paused = Paused::new(1);
+    let before = paused.store().head().await?;
+    for id in 0..15_000 {
+        let touched = Some(format!("tables/é{id:05}").into());
+        paused.memory.add_to_inbox(InboxRow { id, touched, is_prefix: false });
+    }
+    let _node = Node::builder(paused.store()).start().await?;
+    tokio::time::sleep(Duration::from_secs(2)).await;
     let pulled = paused.memory.pull(&Pull { since: Some(before), ..Pull::about(Vec::new()) }).await?;
-    let wide: Vec<_> = pulled.changes.iter().filter(|change| change.kind().is_prefix()).map(Change::key).collect();
-    assert_eq!(wide, ["tables/é10", "tables/é11", "tables/é12", "tables/é13", "tables/é14"]);
-    assert_eq!((pulled.changes.len(), pulled.head.inbox), (10_005, None));
+    let touched: BTreeSet<_> = pulled.changes.iter().map(written).collect();
+    assert_eq!(touched, (0..15).map(|n| format!("tables/é{n:02}*")).chain(["*".to_owned()]).collect());
+    assert_eq!(pulled.head.inbox, None);
     Ok(())
 }

@@ -44,7 +44,7 @@ on_stores! { sql:
         scene.track("t", "t/{id}").await?;
         assert_eq!(scene.run("COMMIT").await?, ["t/1"]);
         assert_eq!(scene.run("DELETE FROM t").await?, ["a/x/*", "t/1"]);
-        scene.store.track(&under_a).await?;
+        scene.track_with(&under_a).await?;
         assert_eq!(scene.run("INSERT INTO t VALUES (2, 'y', '')").await?, ["a/y/*", "t/2"]);
         Ok(())
     }
@@ -56,6 +56,7 @@ on_stores! { sql:
         other.track(&Tracking::new("t", "t/{id}")?).await?;
         scene.track("t", "t/{id}").await?;
         scene.track("t", "a/{a}").await?;
+        assert_eq!(listener.news().await?, ["t/*"]);
         assert_eq!(scene.run("INSERT INTO t VALUES (1, 'x', '')").await?, ["a/x", "t/1"]);
         assert!(scene.store.untrack_sql("t").await?.contains("DROP TRIGGER"));
         assert!(scene.store.untrack("t").await?);
@@ -71,8 +72,10 @@ on_stores! { sql:
         let plain = |script: String| script.replace("DELIMITER //", "").replace("DELIMITER ;", "").replace(" //\n", ";");
         let script = plain(scene.store.track_sql(&Tracking::new("t", "t/{id}")?).await?);
         assert_eq!(scene.run("INSERT INTO t (id) VALUES (1)").await?, NOTHING);
-        scene.run(&script).await?;
-        scene.run(&script).await?;
+        scene.sql.execute(&script).await?;
+        scene.sql.execute(&script).await?;
+        assert!(matches!(&scene.store.tracked().await?[..], [tracked] if tracked.fault.is_none()));
+        assert_eq!(scene.listener.news().await?, ["t/*"]);
         let script = plain(scene.store.untrack_sql("t").await?);
         assert_eq!(scene.run("INSERT INTO t (id) VALUES (2)").await?, ["t/2"]);
         scene.run(&script).await?;

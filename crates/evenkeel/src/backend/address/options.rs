@@ -93,6 +93,12 @@ impl Options {
     }
 
     fn add(&mut self, name: &'static str, value: &str) -> Result<()> {
+        // A user's or a host's name is repeated in errors, by the server too.
+        if name != "password" && value.to_ascii_lowercase().contains("password=") {
+            return Err(malformed(&format!(
+                "the option {name} runs on into the password; check its value and its end"
+            )));
+        }
         match (self.0.get_mut(name), name, value) {
             (_, _, "") if has(MAY_BE_BLANK, name) => {}
             // JDBC lets this one stand alone.

@@ -117,7 +117,8 @@ impl Layout {
         let ([revision, commit], [floor], [report_request]) =
             (unpack(&next()?)?.0, unpack(&next()?)?.0, unpack(&next()?)?.0);
         let has_expired_members = reply.found()?.count > reply.found()?.count;
-        Ok(Head { version: self.version(revision, commit), floor, report_request, inbox: None, has_expired_members })
+        let version = self.version(revision, commit);
+        Ok(Head { version, floor, report_request, inbox: None, has_expired_members, is_whole: true, tracking: None })
     }
 
     fn key(&self, name: &str) -> Key {

@@ -141,6 +141,9 @@ async fn set_up(session: &Session, namespace: &Namespace) -> Result<Id> {
         return Ok(unpack::<1>(&id)?.0[0]);
     }
 
+    if !namespace.may_create {
+        return Err(faults::namespace_gone());
+    }
     let layout = Layout::new(&namespace.name, namespace.new_id);
     let first = CommitRecord { commit: namespace.first_commit, at: wall_clock(), request: [0; 16] };
     let same_format = format.map_or(Compare::absent(format_key()), |format| Compare::equal(format_key(), format));

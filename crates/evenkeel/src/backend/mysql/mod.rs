@@ -9,17 +9,19 @@ mod setup;
 mod sql;
 mod track;
 
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
 use mysql_async::Row;
 
 use self::connection::Server;
+use self::session::Session;
 pub(super) use self::setup::schema_sql;
 use self::sql::{Hex, Statements, interval, transaction};
 use super::faults::namespace_gone;
 use super::pool::{Pool, answered};
 use super::sql::{Columns, next_row, renewal, send_entries, set_up};
 use super::*;
-
-const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Mysql {
     pool: Pool<Server>,
@@ -28,13 +30,28 @@ pub(super) struct Mysql {
 
 impl Mysql {
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
-        let pool = Pool::new(Server::new(rest)?);
-        let id = pool.run(SET_UP_TIMEOUT, |session| async move { set_up(&*session, namespace).await }).await?;
-        Ok(Self { pool, sql: Statements { id, name: namespace.name.clone() } })
+        let sql = Statements { id: 0, name: namespace.name.clone() };
+        let mut mysql = Self { pool: Pool::new(Server::new(rest)?), sql };
+        mysql.sql.id = set_up(&mysql, namespace).await?;
+        Ok(mysql)
     }
 
     async fn query(&self, sql: &str) -> Result<Vec<Row>> {
-        self.pool.run(REQUEST_TIMEOUT, |session| async move { session.query(sql).await }).await
+        self.query_within(REQUEST_TIMEOUT, sql).await
+    }
+
+    async fn query_within(&self, timeout: Duration, sql: &str) -> Result<Vec<Row>> {
+        self.pool.run(timeout, |session| async move { session.query(sql).await }).await
+    }
+
+    /// A primary can be demoted while the connection stays open, and would then be behind.
+    async fn query_primary(&self, sql: &str) -> Result<Vec<Row>> {
+        let sql = &format!("{sql}; SELECT @@read_only, @@innodb_read_only");
+        let query = |session: Arc<Session>| async move {
+            let mut rows = session.query(sql).await?;
+            rows::check_writable(&rows.pop().ok_or_else(namespace_gone)?).map(|()| rows)
+        };
+        self.pool.run(REQUEST_TIMEOUT, query).await
     }
 }
 
@@ -65,9 +82,13 @@ impl History for Mysql {
         // The rows are read inside the pool, so that it drops a connection that has come to lead to a replica.
         self.pool
             .run(pull.timeout, |session| async move {
-                let rows = session.query(&self.sql.pull(pull)).await?;
-                let mut pulled = Pulled::new(rows::head(self.sql.id, rows.first())?);
-                rows.into_iter().skip(1).try_for_each(|row| row.add_to(&mut pulled, pull))?;
+                let (sql, mut connection) = (self.sql.pull(pull), session.connection().await);
+                let mut rows = session.send(&mut connection, &sql).await?;
+                let mut pulled = Pulled::new(rows::head(self.sql.id, rows.try_next().await?.as_ref())?);
+                // One by one, so that a large pull is not held in memory twice.
+                while let Some(row) = rows.try_next().await? {
+                    row.add_to(&mut pulled, pull)?;
+                }
                 Ok(pulled)
             })
             .await
@@ -122,7 +143,7 @@ impl Membership for Mysql {
         let left = "(TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), expires) + 999) DIV 1000";
         let rows = format!("evenkeel_members WHERE namespace_id = {}", self.sql.id);
         let sql = format!("SELECT id, sequence, {left}, is_evicted, report FROM {rows}");
-        self.query(&sql).await?.iter().map(Row::member).collect()
+        self.query_primary(&sql).await?.iter().map(Row::member).collect()
     }
 
     async fn remove(&self, members: &[(Id, i64)]) -> Result<()> {

@@ -49,7 +49,7 @@ pub(super) fn head(namespace: Id, row: Option<&Row>) -> Result<Head> {
     check_writable(row)?;
     check_stored_format(row)?;
     row.optional_number(3)?.ok_or_else(namespace_gone)?;
-    row.head(namespace, 3, (row, 7))
+    row.head(namespace, 3, (row, 7), (row, 9))
 }
 
 pub(super) fn check_stored_format(row: &Row) -> Result<()> {

@@ -1,14 +1,36 @@
 //! Creating what is missing, and the SQL for whoever would rather do that themselves.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::Mysql;
 use super::connection::Server;
 use super::session::Session;
 use super::sql::{Hex, transaction};
 use crate::backend::Namespace;
 use crate::backend::faults::busy;
-use crate::backend::sql::Catalog;
-use crate::model::{Id, Result};
+use crate::backend::sql::{Catalog, Columns, Syntax, level};
+use crate::model::Result;
 
 const SCHEMA: &str = include_str!("schema.sql");
+const TIMEOUT: Duration = Duration::from_secs(10);
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) const SYNTAX: Syntax = Syntax {
+    bytes: |hex| format!("x'{hex}'"),
+    text: |hex| format!("x'{hex}'"),
+    key: "`key`",
+    insert_new: ("INSERT IGNORE INTO", ""),
+    now: "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000)",
+    installed: "SELECT CAST(table_name AS BINARY) FROM information_schema.tables
+                WHERE table_schema = DATABASE() AND table_name LIKE 'evenkeel%'
+                UNION ALL SELECT CAST(routine_name AS BINARY) FROM information_schema.routines
+                WHERE routine_schema = DATABASE() AND routine_name LIKE 'evenkeel%'",
+    vital: &[],
+    replaceable: &["evenkeel_fences", "evenkeel_fence", "evenkeel_proceed", "evenkeel_remove"],
+};
 
 const GRANTS: [(&str, &str); 11] = [
     ("SELECT", "evenkeel_format"),
@@ -27,8 +49,11 @@ const GRANTS: [(&str, &str); 11] = [
 pub(in crate::backend) fn schema_sql(rest: &str) -> Result<String> {
     let account = identifier(Server::new(rest)?.address.user.as_deref().unwrap_or("evenkeel"));
     let grants = GRANTS.map(|(rights, object)| format!("GRANT {rights} ON {object} TO {account}@`%`;\n")).concat();
+    let raise = level::raise(&SYNTAX).join(";\n");
     Ok(format!(
-        "{SCHEMA}\n-- All that the account which runs Evenkeel needs. Change % if it has another host.\n{grants}"
+        "{SCHEMA}\n-- The newest level of the format. Older releases go on working.\n{raise};\n\n\
+         -- All that the account which runs Evenkeel needs. Change % if it has another host.\n{grants}\
+         -- To check a tracked table, it also needs TRIGGER and SELECT on that table.\n"
     ))
 }
 
@@ -36,39 +61,44 @@ pub(super) fn identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-impl Catalog for Session {
-    async fn format(&self) -> Result<Option<i64>> {
-        let exists = "SELECT 1 FROM information_schema.tables
-                      WHERE table_schema = DATABASE() AND table_name = 'evenkeel_format'";
-        if self.number(exists).await?.is_none() {
-            return Ok(None);
-        }
-        self.number("SELECT MAX(format) FROM evenkeel_format").await
+#[async_trait]
+impl Catalog for Mysql {
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
     }
 
-    async fn create_tables(&self) -> Result<()> {
+    async fn select(&self, sql: &str) -> Result<Vec<Vec<Vec<u8>>>> {
+        self.query_within(TIMEOUT, sql).await?.iter().map(|row| row.all_bytes(row.len())).collect()
+    }
+
+    async fn number(&self, sql: &str) -> Result<Option<i64>> {
+        self.pool.run(TIMEOUT, |session| async move { session.number(sql).await }).await
+    }
+
+    async fn execute(&self, statements: &[String]) -> Result<u64> {
+        let batch = transaction(&format!("{}; SELECT ROW_COUNT();", statements.join(";")));
+        Ok(self.number(&batch).await?.unwrap_or_default().unsigned_abs())
+    }
+
+    async fn install(&self) -> Result<()> {
         // The names of locks are server-wide, and short.
         let lock = "CONCAT('evenkeel_set_up_', CRC32(DATABASE()))";
-        if self.number(&format!("SET SESSION wait_timeout = 5; SELECT GET_LOCK({lock}, 2)")).await? != Some(1) {
-            return Err(busy("another process is creating the tables; try again"));
-        }
-        let create = if self.format().await?.is_some() { String::new() } else { without_delimiters(SCHEMA) };
-        self.query(&format!("{create} DO RELEASE_LOCK({lock}); SET SESSION wait_timeout = DEFAULT")).await.map(drop)
+        let install = |session: Arc<Session>| async move {
+            if session.number(&format!("SET SESSION wait_timeout = 5; SELECT GET_LOCK({lock}, 2)")).await? != Some(1) {
+                return Err(busy("another process is creating the tables; try again"));
+            }
+            let create = without_delimiters(SCHEMA);
+            session.query(&format!("{create} DO RELEASE_LOCK({lock}); SET SESSION wait_timeout = DEFAULT")).await
+        };
+        self.pool.run(INSTALL_TIMEOUT, install).await.map(drop)
     }
 
-    async fn find_or_create(&self, Namespace { name, new_id, first_commit }: &Namespace) -> Result<Option<Id>> {
-        let (name, request) = (Hex(name.as_bytes()), Hex(&new_id.to_be_bytes()));
-        let find = format!("SELECT id FROM evenkeel_namespaces WHERE name = {name}");
-        if let found @ Some(_) = self.number(&find).await? {
-            return Ok(found);
-        }
-        let create = format!(
-            "INSERT IGNORE INTO evenkeel_namespaces (id, name, commit_id) VALUES ({new_id}, {name}, {first_commit});
-             INSERT INTO evenkeel_commits
-             SELECT id, 0, commit_id, 0, UTC_TIMESTAMP(6), {request} FROM evenkeel_namespaces WHERE id = {new_id};
-             {find};"
-        );
-        self.number(&transaction(&create)).await
+    fn first_commit(&self, Namespace { new_id, .. }: &Namespace) -> String {
+        format!(
+            "INSERT INTO evenkeel_commits
+             SELECT id, 0, commit_id, 0, UTC_TIMESTAMP(6), {} FROM evenkeel_namespaces WHERE id = {new_id}",
+            Hex(&new_id.to_be_bytes())
+        )
     }
 }
 

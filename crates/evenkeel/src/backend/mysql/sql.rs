@@ -3,6 +3,8 @@
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
 
+use super::setup::SYNTAX;
+use crate::backend::sql::level;
 use crate::backend::*;
 use crate::model::{ChangeKind, Condition, KeyRange, MAX_KEY_BYTES, Op, Version};
 
@@ -91,7 +93,7 @@ impl Statements {
                 knows = self.knows(since)
             );
         }
-        self.snapshot(&reads)
+        self.snapshot(pull.reads_inbox, &reads)
     }
 
     /// Gives the head, and then entries in the form that a pull does.
@@ -106,9 +108,10 @@ impl Statements {
         };
         // The receiver sets the pace, and may be a pipe that someone is paging through.
         let reads: String = scan.ranges.iter().map(read).collect();
-        self.snapshot(&format!(
-            "SET SESSION net_write_timeout = 3600; {reads} SET SESSION net_write_timeout = DEFAULT;"
-        ))
+        self.snapshot(
+            scan.reads_inbox,
+            &format!("SET SESSION net_write_timeout = 3600; {reads} SET SESSION net_write_timeout = DEFAULT;"),
+        )
     }
 
     /// Gives a row that ends with the format. If it pruned, a second has how far the floor rose, and the tombstones and
@@ -144,15 +147,21 @@ impl Statements {
         )
     }
 
-    fn snapshot(&self, reads: &str) -> String {
+    /// The wait for a table's lock is the shortest that MySQL allows, to leave a node time for a pull without the inbox.
+    fn snapshot(&self, reads_inbox: bool, reads: &str) -> String {
         let (ns, name) = (self.id, Hex(self.name.as_bytes()));
+        let inbox = format!("(SELECT MAX(id) FROM evenkeel_inbox WHERE namespace = {name})");
         format!(
-            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY;
+            "SET SESSION lock_wait_timeout = 1;
+             SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY;
              SELECT @@read_only, @@innodb_read_only, (SELECT MAX(format) FROM evenkeel_format), revision, commit_id,
-                 floor, roll_call, (SELECT MAX(id) FROM evenkeel_inbox WHERE namespace = {name}),
-                 EXISTS (SELECT 1 FROM evenkeel_members WHERE namespace_id = {ns} AND expires <= UTC_TIMESTAMP(6))
+                 floor, roll_call, {inbox},
+                 EXISTS (SELECT 1 FROM evenkeel_members WHERE namespace_id = {ns} AND expires <= UTC_TIMESTAMP(6)),
+                 {level}
              FROM (SELECT 1) one_row LEFT JOIN evenkeel_namespaces ON id = {ns};
-             {reads} COMMIT"
+             {reads} COMMIT; SET SESSION lock_wait_timeout = 2",
+            inbox = if reads_inbox { &inbox } else { "NULL" },
+            level = level::columns(&SYNTAX, &ns.to_string())
         )
     }
 

@@ -7,44 +7,73 @@ mod setup;
 mod track;
 
 use std::pin::pin;
+use std::sync::{Arc, LazyLock};
 
 use futures_util::TryFutureExt;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tokio_postgres::types::Type;
 use tokio_postgres::{Notification, Row};
 
-use self::connection::{Server, error};
+use self::connection::{Server, error, standby};
 use self::rows::column;
 use self::session::{Param, Session};
 pub(super) use self::setup::schema_sql;
 use super::faults::{check_format, lost, namespace_gone};
 use super::pool::{Pool, answered};
-use super::sql::{Columns, next_row, renewal, send_entries, set_up};
+use super::sql::{Columns, level, next_row, renewal, send_entries, set_up};
 use super::*;
 use crate::model::Condition;
 
-const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);
+/// The first row of a pull or a scan. It is in the caller's statement, and so shares the function's snapshot.
+static LEVEL_ROW: LazyLock<String> = LazyLock::new(|| {
+    format!("SELECT 'level', NULL::bytea, NULL::bytea, {}, 0::bigint UNION ALL", level::columns(&setup::SYNTAX, "$1"))
+});
+static PULL: LazyLock<String> =
+    LazyLock::new(|| format!("{} SELECT * FROM evenkeel_pull($1, $2, $3, $4, $5)", *LEVEL_ROW));
 
 pub(super) struct Postgres {
     pool: Pool<Server>,
     namespace: Id,
+    name: String,
 }
 
 impl Postgres {
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
-        let pool = Pool::new(Server::new(rest)?);
-        let id = pool.run(SET_UP_TIMEOUT, |session| async move { set_up(&session.client, namespace).await });
-        Ok(Self { namespace: id.await?, pool })
+        let unopened = Self { pool: Pool::new(Server::new(rest)?), namespace: 0, name: namespace.name.clone() };
+        Ok(Self { namespace: set_up(&unopened, namespace).await?, ..unopened })
     }
 
     async fn query_often(&self, timeout: Duration, sql: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        self.pool.run(timeout, |session| async move { session.query_often(sql, params).await }).await
+        let query = |session: Arc<Session>| async move {
+            session.query_often(sql, params).await?.try_collect().await.map_err(error)
+        };
+        self.pool.run(timeout, query).await
     }
 
     async fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        self.query_within(REQUEST_TIMEOUT, sql, params).await
+    }
+
+    async fn query_within(&self, timeout: Duration, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
         self.pool
-            .run(REQUEST_TIMEOUT, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
+            .run(timeout, |session| async move { session.client.query_typed(sql, params).await.map_err(error) })
             .await
+    }
+
+    /// For rows that begin with an id. A pooler can lead any one statement to a standby, which would be behind.
+    async fn query_primary(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>> {
+        let sql = &format!(
+            "SELECT found.*, pg_is_in_recovery() FROM (SELECT) one LEFT JOIN ({sql}) found ON true ORDER BY 1"
+        );
+        let query = |session: Arc<Session>| async move {
+            let mut rows = session.client.query_typed(sql, params).await.map_err(error)?;
+            if rows.first().map_or(Ok(true), |row| row.flag(row.len() - 1))? {
+                return Err(standby());
+            }
+            rows.retain(|row| !matches!(row.optional_number(0), Ok(None)));
+            Ok(rows)
+        };
+        self.pool.run(REQUEST_TIMEOUT, query).await
     }
 
     /// Runs `sql` with the namespace, and then the record's id, sequence, lease in milliseconds and report.
@@ -117,10 +146,13 @@ impl History for Postgres {
         // The rows are read inside the pool, so that it drops a connection that has come to lead to a standby.
         self.pool
             .run(pull.timeout, |session| async move {
-                let rows = session.query_often("SELECT * FROM evenkeel_pull($1, $2, $3, $4, $5)", &params);
-                let mut rows = rows.await?.into_iter();
-                let mut pulled = Pulled::new(rows::head(self.namespace, rows.next(), rows.next())?);
-                rows.try_for_each(|row| row.add_to(&mut pulled, pull))?;
+                // Each row is dropped once it is decoded, so a large pull is never in memory twice.
+                let mut rows = pin!(session.query_often(&PULL, &params).await?.map_err(error));
+                let first = [rows.try_next().await?, rows.try_next().await?, rows.try_next().await?];
+                let mut pulled = Pulled::new(rows::head(self.namespace, first)?);
+                while let Some(row) = rows.try_next().await? {
+                    row.add_to(&mut pulled, pull)?;
+                }
                 Ok(pulled)
             })
             .await
@@ -128,7 +160,7 @@ impl History for Postgres {
 
     async fn scan(&self, scan: &Scan, batches: mpsc::Sender<Vec<Entry>>) -> Result<Head> {
         // Plain SQL streams its rows, where a function would first gather them all.
-        let mut sql = "SELECT * FROM evenkeel_pull($1, NULL, '{}', '{}', '{}')".to_owned();
+        let mut sql = format!("{} SELECT * FROM evenkeel_pull($1, NULL, '{{}}', '{{}}', '{{}}')", *LEVEL_ROW);
         let mut params = vec![int(&self.namespace), int(&scan.limit)];
         for range in &scan.ranges {
             params.extend::<[Param; 2]>([(&range.start, Type::BYTEA), (&range.end, Type::BYTEA)]);
@@ -143,8 +175,11 @@ impl History for Postgres {
         let read = async {
             let rows = session.client.query_typed_raw(&sql, params).map_err(error);
             let mut rows = pin!(answered(scan.timeout, rows).await?.map_err(error));
-            let state = next_row(&mut rows, scan.timeout).await?;
-            let head = rows::head(self.namespace, state, next_row(&mut rows, scan.timeout).await?)?;
+            let mut first = [None, None, None];
+            for row in &mut first {
+                *row = next_row(&mut rows, scan.timeout).await?;
+            }
+            let head = rows::head(self.namespace, first)?;
             send_entries(head, rows, scan.timeout, batches).await
         };
         let scanned = read.await;
@@ -183,7 +218,7 @@ impl Membership for Postgres {
         let sql = "SELECT id, sequence, ceil(extract(epoch FROM expires - clock_timestamp()) * 1000)::bigint,
                        is_evicted, report
                    FROM evenkeel_members WHERE namespace_id = $1";
-        self.query(sql, &[int(&self.namespace)]).await?.iter().map(Row::member).collect()
+        self.query_primary(sql, &[int(&self.namespace)]).await?.iter().map(Row::member).collect()
     }
 
     async fn remove(&self, members: &[(Id, i64)]) -> Result<()> {

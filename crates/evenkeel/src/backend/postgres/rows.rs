@@ -39,14 +39,14 @@ pub(super) fn outcome(namespace: Id, row: &Row) -> Result<Outcome> {
     }
 }
 
-/// The first two rows of `evenkeel_pull`. The second is missing if the namespace is.
-pub(super) fn head(namespace: Id, state: Option<Row>, head: Option<Row>) -> Result<Head> {
-    let state = state.ok_or_else(namespace_gone)?;
-    check_format(column(&state, 3)?)?;
+/// The level's row, and the first two of `evenkeel_pull`. The last is missing if the namespace is.
+pub(super) fn head(namespace: Id, [level, state, head]: [Option<Row>; 3]) -> Result<Head> {
+    let (level, state) = level.zip(state).ok_or_else(namespace_gone)?;
+    check_format(state.optional_number(3)?.ok_or_else(half_restored)?)?;
     // A pooler or a load balancer can lead to a standby at any time, not only when connecting.
     if column::<i64>(&state, 4)? != 0 {
         return Err(standby());
     }
     let head = head.filter(|row| matches!(column(row, 0), Ok("head"))).ok_or_else(namespace_gone)?;
-    head.head(namespace, 3, (&state, 5))
+    head.head(namespace, 3, (&state, 5), (&level, 3))
 }

@@ -1,8 +1,9 @@
 -- Evenkeel's tables and functions for PostgreSQL, format 1. Keys are bytea, so that they compare as bytes.
-CREATE TABLE evenkeel_format (format bigint PRIMARY KEY);
-INSERT INTO evenkeel_format VALUES (1);
+-- Every statement can be repeated.
+CREATE TABLE IF NOT EXISTS evenkeel_format (format bigint PRIMARY KEY);
+INSERT INTO evenkeel_format SELECT 1 WHERE NOT EXISTS (TABLE evenkeel_format);
 
-CREATE TABLE evenkeel_namespaces (
+CREATE TABLE IF NOT EXISTS evenkeel_namespaces (
     id bigint PRIMARY KEY,
     name text NOT NULL UNIQUE,
     revision bigint NOT NULL DEFAULT 0,
@@ -11,7 +12,7 @@ CREATE TABLE evenkeel_namespaces (
     roll_call bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
-CREATE TABLE evenkeel_entries (
+CREATE TABLE IF NOT EXISTS evenkeel_entries (
     namespace_id bigint NOT NULL,
     revision bigint NOT NULL,
     commit_id bigint NOT NULL,
@@ -22,18 +23,18 @@ CREATE TABLE evenkeel_entries (
     PRIMARY KEY (namespace_id, key)
 );
 -- Every entry meets the condition. It keeps lookups by key from using this index, as plans made on an empty table would.
-CREATE INDEX evenkeel_entries_by_revision ON evenkeel_entries (namespace_id, revision) WHERE revision > 0;
+CREATE INDEX IF NOT EXISTS evenkeel_entries_by_revision ON evenkeel_entries (namespace_id, revision) WHERE revision > 0;
 
-CREATE TABLE evenkeel_marks (
+CREATE TABLE IF NOT EXISTS evenkeel_marks (
     namespace_id bigint NOT NULL,
     revision bigint NOT NULL,
     kind text COLLATE "C" NOT NULL,
     key bytea NOT NULL,
     PRIMARY KEY (key, kind, namespace_id)
 );
-CREATE INDEX evenkeel_marks_by_revision ON evenkeel_marks (namespace_id, revision);
+CREATE INDEX IF NOT EXISTS evenkeel_marks_by_revision ON evenkeel_marks (namespace_id, revision);
 
-CREATE TABLE evenkeel_commits (
+CREATE TABLE IF NOT EXISTS evenkeel_commits (
     namespace_id bigint NOT NULL,
     revision bigint NOT NULL,
     commit_id bigint NOT NULL,
@@ -44,7 +45,7 @@ CREATE TABLE evenkeel_commits (
     PRIMARY KEY (namespace_id, revision)
 );
 
-CREATE TABLE evenkeel_inbox (
+CREATE TABLE IF NOT EXISTS evenkeel_inbox (
     id bigint GENERATED ALWAYS AS IDENTITY,
     namespace text NOT NULL DEFAULT 'default',
     touched text,
@@ -52,7 +53,7 @@ CREATE TABLE evenkeel_inbox (
     PRIMARY KEY (namespace, id)
 );
 
-CREATE TABLE evenkeel_members (
+CREATE TABLE IF NOT EXISTS evenkeel_members (
     id bigint PRIMARY KEY,
     namespace_id bigint NOT NULL,
     sequence bigint NOT NULL,
@@ -62,17 +63,17 @@ CREATE TABLE evenkeel_members (
 ) WITH (fillfactor = 50);
 
 -- Apart from the member, so that a fence neither blocks renewals nor fails because of one.
-CREATE TABLE evenkeel_fences (id bigint PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS evenkeel_fences (id bigint PRIMARY KEY);
 
 -- Whether a member is alive. If so, it cannot be removed until this transaction ends.
-CREATE FUNCTION evenkeel_hold(member bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION evenkeel_hold(member bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM evenkeel_fences WHERE id = member FOR KEY SHARE;
     RETURN FOUND AND EXISTS (SELECT FROM evenkeel_members WHERE id = member AND expires > clock_timestamp());
 END $$;
 
 -- The fence, for users' own transactions. It runs with its owner's rights, so that they need no grant on our tables.
-CREATE FUNCTION evenkeel_fence(token bigint) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
+CREATE OR REPLACE FUNCTION evenkeel_fence(token bigint) RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
 BEGIN
     IF NOT evenkeel_hold(token) THEN
         RAISE 'evenkeel: the fence refused this write, because its pin or claim has been lost' USING ERRCODE = 'EK001';
@@ -86,7 +87,7 @@ END $$;
 -- plans use the indexes all the same.
 
 -- A whole commit in one round trip, so that a frozen client cannot sit on the head's lock.
-CREATE FUNCTION evenkeel_commit(
+CREATE OR REPLACE FUNCTION evenkeel_commit(
     ns bigint, client_format bigint, new_commit bigint, new_request bytea, new_fingerprint bigint,
     if_kinds text[], if_keys bytea[], if_revisions bigint[], if_ids bigint[],
     op_kinds text[], op_keys bytea[], op_values bytea[], inbox_ids bigint[],
@@ -184,7 +185,7 @@ END $$;
 --   state: format, whether this is a standby, highest inbox id, whether a member has expired
 --   head: revision, commit, floor, report request     known: revision, commit
 --   put: revision, commit, created revision, created commit; no value unless mirrored     any other: a tombstone's revision
-CREATE FUNCTION evenkeel_pull(ns bigint, since bigint, revisions bigint[], commit_ids bigint[], mirror bytea[])
+CREATE OR REPLACE FUNCTION evenkeel_pull(ns bigint, since bigint, revisions bigint[], commit_ids bigint[], mirror bytea[])
 RETURNS TABLE (tag text, k bytea, v bytea, a bigint, b bigint, c bigint, d bigint) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -224,7 +225,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION evenkeel_prune(
+CREATE OR REPLACE FUNCTION evenkeel_prune(
     ns bigint, client_format bigint, older_than_ms bigint, resend_ms bigint, batch bigint,
     OUT stored_format bigint, OUT risen bigint, OUT marks bigint, OUT records bigint
 ) LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
@@ -252,7 +253,7 @@ BEGIN
 END $$;
 
 -- A member whose fence is held stays, and the caller asks again. It does not hold up the others.
-CREATE FUNCTION evenkeel_remove(ids bigint[], sequences bigint[]) RETURNS void LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION evenkeel_remove(ids bigint[], sequences bigint[]) RETURNS void LANGUAGE plpgsql
 SET lock_timeout = '2s' AS $$
 BEGIN
     FOR i IN 1 .. cardinality(ids) LOOP

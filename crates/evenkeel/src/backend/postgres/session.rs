@@ -11,7 +11,7 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::mpsc;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{AsyncMessage, Client, Config, Connection, Notification, Row, Statement};
+use tokio_postgres::{AsyncMessage, Client, Config, Connection, Notification, RowStream, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -102,8 +102,10 @@ impl Session {
     }
 
     /// Runs a statement that is sent often, and spares the server from planning it each time where that is safe.
-    pub(super) async fn query_often(&self, sql: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        let Some(prepared) = &self.prepared else { return self.client.query_typed(sql, params).await.map_err(error) };
+    pub(super) async fn query_often(&self, sql: &'static str, params: &[Param<'_>]) -> Result<RowStream> {
+        let Some(prepared) = &self.prepared else {
+            return self.client.query_typed_raw(sql, params.to_vec()).await.map_err(error);
+        };
         let (values, types): (Vec<_>, Vec<_>) = params.iter().cloned().unzip();
         let known = prepared.lock().get(sql).cloned();
         let statement = match known {
@@ -113,7 +115,7 @@ impl Session {
                 prepared.lock().entry(sql).or_insert(statement).clone()
             }
         };
-        self.client.query(&statement, &values).await.map_err(error)
+        self.client.query_raw(&statement, values).await.map_err(error)
     }
 
     /// Refuses a server that cannot be used, and finds out what stands between it and us.

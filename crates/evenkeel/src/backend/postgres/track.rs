@@ -10,33 +10,75 @@ use super::connection::error;
 use super::rows::column;
 use super::{Postgres, int};
 use crate::backend::InboxRow;
-use crate::backend::sql::{Column, Columns, Dialect, Rule, Table, Trigger, identifier, stem_of};
+use crate::backend::sql::{Column, Columns, Dialect, Markers, Rule, Table, Trigger, TriggerState, identifier, stem_of};
 use crate::model::{MAX_KEY_BYTES, Result, RowEvent};
 
 const DDL_TIMEOUT: Duration = Duration::from_secs(30);
 
 const PARTITIONS: &str = "PostgreSQL fires no trigger of this table when one partition is truncated, attached, \
-                          detached or dropped; touch the prefix when you do that";
+                          detached or dropped; the check of tracking notices that within a lease";
 const CHILDREN: &str = "PostgreSQL fires no trigger of this table for the rows of tables that inherit from it; track \
                         those too";
 const MOVES: &str = "PostgreSQL treats an update that moves a row to another partition as a delete and an insert; \
                      track those events too";
 
+/// A statement that changes more rows than this touches their common prefix once, in place of each key.
+const MOST_EXACT_ROWS: usize = 1000;
+
 /// A name that is on the search path wins over the same text read as `schema.table`.
+///
+/// The last column is the table's identity. A rewrite gives it or a descendant a new file, and a trigger that is
+/// disabled and enabled again has a new `xmin`. No function here takes a lock on the table.
 const FIND: &str = "
     SELECT c.oid::bigint, c.relname::text, n.nspname::text, pg_get_userbyid(c.relowner)::text, c.relkind = 'p',
         c.relhassubclass,
         (SELECT nspname::text FROM pg_class i JOIN pg_namespace s ON s.oid = i.relnamespace
-         WHERE i.oid = 'evenkeel_inbox'::regclass)
+         WHERE i.oid = 'evenkeel_inbox'::regclass),
+        c.relkind IN ('v', 'm'),
+        c.relkind = 'r' AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
+        (WITH RECURSIVE family (id) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = id)
+         SELECT md5(string_agg(concat_ws(' ', m.oid, m.relfilenode, t.oid, t.xmin), ',' ORDER BY m.oid, t.oid))
+         FROM family JOIN pg_class m ON m.oid = id
+         LEFT JOIN pg_trigger t ON tgrelid = id AND starts_with(tgname, 'evenkeel_'))
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relkind IN ('r', 'p') AND n.nspname <> 'pg_catalog'
+    WHERE c.relkind IN ('r', 'p', 'v', 'm') AND n.nspname <> 'pg_catalog'
         AND (c.relname::text = $1 AND pg_table_is_visible(c.oid) OR n.nspname || '.' || c.relname = $1)
     ORDER BY c.relname::text = $1 DESC LIMIT 1";
 
+/// The name; whether it is on this table; whether it and its copies on partitions are enabled; whether it has
+/// transition tables; and whether it fires for each row, with no wish that it fire on a replica too.
+const TRIGGERS: &str = "
+    SELECT tgname::text, tgrelid = $1::oid,
+        tgenabled IN ('O', 'A') AND NOT EXISTS (SELECT FROM pg_trigger copy
+            WHERE t.tgrelid = $1::oid AND copy.tgname = t.tgname AND copy.tgparentid <> 0
+                AND copy.tgenabled NOT IN ('O', 'A')),
+        coalesce(tgoldtable, tgnewtable) IS NOT NULL, tgtype & 1 = 1 AND tgenabled = 'O'
+    FROM pg_trigger t WHERE starts_with(tgname, 'evenkeel_') AND tgparentid = 0";
+
+const MARKERS: Markers = Markers {
+    start: "old_key := E",
+    column: ("_is_prefix OR old.", '"'),
+    text: ") || E",
+    end: "IN ('UPDATE', 'INSERT')",
+    unescape: |text| Some(text.replace(r"\\", r"\")),
+};
+
 #[async_trait]
 impl Dialect for Postgres {
-    fn text(&self, hex: &str) -> String {
-        format!("convert_from(decode('{hex}', 'hex'), 'UTF8')")
+    fn namespace_name(&self) -> &str {
+        &self.name
+    }
+
+    fn trigger_sources(&self) -> &'static str {
+        "SELECT tgname::text, nspname || '.' || relname, prosrc
+         FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = relnamespace
+         JOIN pg_proc p ON p.oid = tgfoid
+         WHERE starts_with(tgname, 'evenkeel_') AND tgparentid = 0
+             AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'evenkeel_inbox'::regclass)"
+    }
+
+    fn markers(&self) -> &'static Markers {
+        &MARKERS
     }
 
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
@@ -47,7 +89,7 @@ impl Dialect for Postgres {
                    WHERE namespace = (SELECT name FROM evenkeel_namespaces WHERE id = $1) AND id <= $2
                    ORDER BY id LIMIT $3";
         let (limit, longest) = (limit as i64, MAX_KEY_BYTES as i64);
-        let rows = self.query(sql, &[int(&self.namespace), int(&up_to), int(&limit), int(&longest)]).await?;
+        let rows = self.query_primary(sql, &[int(&self.namespace), int(&up_to), int(&limit), int(&longest)]).await?;
         rows.iter().map(Columns::inbox_row).collect()
     }
 
@@ -60,6 +102,9 @@ impl Dialect for Postgres {
             owner: column(&found, 3)?,
             is_partitioned: column(&found, 4)?,
             inbox_schema: column(&found, 6)?,
+            is_view: column(&found, 7)?,
+            stands_alone: column(&found, 8)?,
+            identity: column(&found, 9)?,
             ..Table::default()
         };
         if table.is_partitioned {
@@ -67,16 +112,23 @@ impl Dialect for Postgres {
         } else if column(&found, 5)? {
             table.warnings.push(CHILDREN);
         }
-        let columns = "SELECT attname::text, atttypid::regtype::text FROM pg_attribute
-                       WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+        // A column that is dropped and added again has a new number, and renaming a label changes what rows say.
+        let columns = "SELECT attname::text, concat_ws(' ', attnum, atttypid, atttypmod,
+                           (SELECT string_agg(enumlabel, ' ' ORDER BY oid) FROM pg_enum WHERE enumtypid = atttypid))
+                       FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
         for row in self.query(columns, &[int(&id)]).await? {
             table.columns.push(Column { name: column(&row, 0)?, data_type: column(&row, 1)? });
         }
-        let triggers = "SELECT tgname::text, tgrelid = $1::oid, tgenabled IN ('O', 'A') FROM pg_trigger
-                        WHERE starts_with(tgname, 'evenkeel_') AND tgparentid = 0";
-        for row in self.query(triggers, &[int(&id)]).await? {
-            let (name, is_on_this_table, is_enabled) = (column(&row, 0)?, column(&row, 1)?, column(&row, 2)?);
-            table.triggers.push(Trigger { name, is_on_this_table, is_enabled });
+        for row in self.query(TRIGGERS, &[int(&id)]).await? {
+            let state = match (row.flag(2)?, row.flag(3)?, row.flag(4)?, table.stands_alone) {
+                (false, ..) => TriggerState::Broken("a trigger is disabled"),
+                (_, true, _, false) => {
+                    TriggerState::Broken("it has gained a parent or a child, whose writes go unseen")
+                }
+                (_, _, true, true) => TriggerState::Outdated,
+                _ => TriggerState::Working,
+            };
+            table.triggers.push(Trigger { name: column(&row, 0)?, is_on_this_table: row.flag(1)?, state });
         }
         Ok(Some(table))
     }
@@ -93,13 +145,19 @@ impl Dialect for Postgres {
             // The owner needs this to add a partition.
             format!("GRANT EXECUTE ON FUNCTION {helper}() TO {}", identifier(&table.owner)),
         ];
-        let truncate = rule.events.contains(&RowEvent::Delete).then_some(("TRUNCATE", "STATEMENT"));
-        for (event, each) in rule.events.iter().map(|event| (event.keyword(), "ROW")).chain(truncate) {
-            statements.push(format!(
-                "CREATE OR REPLACE TRIGGER {} AFTER {event} ON {target}\n    FOR EACH {each} EXECUTE FUNCTION {helper}()",
-                identifier(&rule.trigger(event))
-            ));
+        let trigger = |event: &str, each: &str| {
+            let name = identifier(&rule.trigger(event));
+            format!(
+                "CREATE OR REPLACE TRIGGER {name} AFTER {event} ON {target}\n    {each} EXECUTE FUNCTION {helper}()"
+            )
+        };
+        for event in &rule.events {
+            // A statement trigger does not see a write that is aimed at the table's parent or child.
+            let rows: String = event.rows().iter().map(|row| format!("{row} TABLE AS {row}_rows ")).collect();
+            let each = format!("REFERENCING {rows}FOR EACH STATEMENT");
+            statements.push(trigger(event.keyword(), if table.stands_alone { &each } else { "FOR EACH ROW" }));
         }
+        statements.extend(rule.events.contains(&RowEvent::Delete).then(|| trigger("TRUNCATE", "FOR EACH STATEMENT")));
         statements
     }
 
@@ -144,19 +202,31 @@ fn function(table: &Table, rule: &Rule) -> String {
         "
 DECLARE
     old_key text; old_is_prefix boolean; new_key text; new_is_prefix boolean; last_id bigint;
+    keys text[]; are_prefixes boolean[]; more_keys text[]; more_are_prefixes boolean[];
 BEGIN
     BEGIN
         IF TG_OP = 'TRUNCATE' THEN old_key := {start}; old_is_prefix := true; END IF;
-        IF TG_OP IN ('UPDATE', 'DELETE') THEN{old}
+        IF TG_LEVEL = 'ROW' AND TG_OP IN ('UPDATE', 'DELETE') THEN{old}
         END IF;
-        IF TG_OP IN ('UPDATE', 'INSERT') THEN{new}
+        IF TG_LEVEL = 'ROW' AND TG_OP IN ('UPDATE', 'INSERT') THEN{new}
         END IF;
+        IF TG_LEVEL = 'STATEMENT' AND TG_OP IN ('UPDATE', 'DELETE') THEN
+            SELECT {columns} INTO keys, are_prefixes
+            FROM (SELECT {keys} FROM old_rows r LIMIT {MOST_EXACT_ROWS} + 1) v (k, p);
+        END IF;
+        IF TG_LEVEL = 'STATEMENT' AND TG_OP IN ('UPDATE', 'INSERT') THEN
+            SELECT {columns} INTO more_keys, more_are_prefixes
+            FROM (SELECT {keys} FROM new_rows r LIMIT {MOST_EXACT_ROWS} + 1) v (k, p);
+        END IF;
+        IF greatest(cardinality(keys), cardinality(more_keys)) > {MOST_EXACT_ROWS} THEN RAISE 'too many rows'; END IF;
+        keys := keys || more_keys; are_prefixes := are_prefixes || more_are_prefixes;
     EXCEPTION WHEN OTHERS THEN
-        old_key := {start}; old_is_prefix := true; new_key := NULL;
+        old_key := {start}; old_is_prefix := true; new_key := NULL; keys := NULL; are_prefixes := NULL;
     END;
     BEGIN last_id := lastval(); EXCEPTION WHEN OTHERS THEN NULL; END;
     INSERT INTO {inbox} (namespace, touched, is_prefix)
-    SELECT DISTINCT {namespace}, k, p FROM (VALUES (old_key, old_is_prefix), (new_key, new_is_prefix)) v (k, p)
+    SELECT DISTINCT {namespace}, k, p
+    FROM unnest(keys || ARRAY[old_key, new_key], are_prefixes || ARRAY[old_is_prefix, new_is_prefix]) v (k, p)
     WHERE k IS NOT NULL;
     IF last_id IS NOT NULL THEN
         PERFORM nextval({sequence});
@@ -167,6 +237,8 @@ END
 ",
         old = assign_key(rule, "old"),
         new = assign_key(rule, "new"),
+        columns = "array_agg(v.k), array_agg(v.p)",
+        keys = select_key(rule),
     );
     let mut tag = "body".to_owned();
     while body.contains(&format!("${tag}$")) {
@@ -196,6 +268,18 @@ fn assign_key(rule: &Rule, row: &str) -> String {
         code += &format!("\n            {row}_is_prefix := true;");
     }
     code
+}
+
+/// The same key and whether it is a prefix, as two columns from the row `r` of a transition table.
+fn select_key(rule: &Rule) -> String {
+    let (mut key, mut nulls) = (literal(&rule.start), vec!["false".to_owned()]);
+    for (column, text) in &rule.fields {
+        let (value, text, longest) = (format!("r.{}", identifier(&column.name)), literal(text), MAX_KEY_BYTES + 1);
+        nulls.push(format!("{value} IS NULL"));
+        let is_cut = nulls.join(" OR ");
+        key += &format!(" || CASE WHEN {is_cut} THEN '' ELSE left(format('%s', {value}), {longest}) || {text} END");
+    }
+    format!("{key}, {} OR {}", nulls.join(" OR "), rule.is_prefix)
 }
 
 fn qualified(table: &Table) -> String {

@@ -1,27 +1,92 @@
-//! The checks at opening, and creating what is missing.
+//! The checks at opening, creating what is missing at first use, and mending what has been lost since.
 
-use crate::backend::Namespace;
+use super::{Catalog, level, names};
 use crate::backend::faults::{busy, check_format, namespace_gone};
-use crate::model::{Id, Result};
+use crate::backend::{Namespace, half_restored};
+use crate::model::{Error, ErrorKind, Id, Result};
 
-/// One connection, before it is known to lead to a store. Servers that start together take turns at creating, and all
-/// but the first find the work done.
-pub(in crate::backend) trait Catalog {
-    /// `None` if Evenkeel's tables are missing.
-    async fn format(&self) -> Result<Option<i64>>;
-    async fn create_tables(&self) -> Result<()>;
-    /// `None` if a rival is creating it just now.
-    async fn find_or_create(&self, namespace: &Namespace) -> Result<Option<Id>>;
-}
+const FORMAT_TABLE: &str = "evenkeel_format";
+/// An empty one in place of any of these would lose data in silence.
+const VITAL: [&str; 4] = ["evenkeel_namespaces", "evenkeel_entries", "evenkeel_marks", "evenkeel_commits"];
+const REPLACEABLE: [&str; 2] = ["evenkeel_inbox", "evenkeel_members"];
 
 /// Returns the namespace's id. It runs no DDL if the tables exist, and leaves a newer format untouched.
-pub(in crate::backend) async fn set_up(catalog: &impl Catalog, namespace: &Namespace) -> Result<Id> {
-    let mut format = catalog.format().await?;
-    if format.is_none() {
-        catalog.create_tables().await?;
-        format = catalog.format().await?;
+pub(crate) async fn set_up(catalog: &impl Catalog, namespace: &Namespace) -> Result<Id> {
+    let mut format = stored_format(catalog).await?;
+    catalog.check_place(format.is_some()).await?;
+    if format.is_none() && namespace.may_create {
+        catalog.install().await?;
+        format = stored_format(catalog).await?;
     }
     check_format(format.ok_or_else(namespace_gone)?)?;
-    let id = catalog.find_or_create(namespace).await?;
-    id.ok_or_else(|| busy("another process is creating the namespace; try again"))
+    // A namespace's name needs no escaping.
+    let find = format!("SELECT id FROM evenkeel_namespaces WHERE name = '{}'", namespace.name);
+    if let Some(id) = catalog.number(&find).await? {
+        return Ok(id);
+    }
+    if !namespace.may_create {
+        return Err(namespace_gone());
+    }
+    create_namespace(catalog, namespace).await?;
+    catalog.number(&find).await?.ok_or_else(|| busy("another process is creating the namespace; try again"))
+}
+
+/// Puts back what holds no data, and raises the level. Returns what an operator should know.
+pub(crate) async fn mend(catalog: &(impl Catalog + ?Sized)) -> Result<Vec<String>> {
+    check_vital_parts(catalog).await?;
+    if !missing(catalog, &REPLACEABLE, catalog.syntax().replaceable).await?.is_empty() {
+        catalog.install().await?;
+    }
+    if level::read(catalog).await? > 0 && !level::has_both_seals(catalog).await? {
+        return Err(Error::incompatible(
+            "the store is not whole, as when a table is emptied or still being restored; restore it to the end, or \
+             accept it as it is by running what `evenkeel init --print-sql` prints",
+        ));
+    }
+    let mut cautions = catalog.cautions().await?;
+    match catalog.execute(&level::raise(catalog.syntax())).await {
+        Err(error) if error.kind() == ErrorKind::Incompatible => cautions.push(format!("the level stays: {error}")),
+        raised => drop(raised?),
+    }
+    Ok(cautions)
+}
+
+/// `None` if the tables are missing, or their creation was interrupted.
+async fn stored_format(catalog: &impl Catalog) -> Result<Option<i64>> {
+    if !names(catalog, catalog.syntax().installed).await?.iter().any(|name| name == FORMAT_TABLE) {
+        return Ok(None);
+    }
+    catalog.number("SELECT max(format) FROM evenkeel_format").await
+}
+
+/// A namespace that seems to be missing may only be waiting for its turn in a restore.
+async fn create_namespace(catalog: &impl Catalog, namespace: &Namespace) -> Result<()> {
+    check_vital_parts(catalog).await?;
+    // In this order, since a rival's first use adds the seals and the level together.
+    if level::has_a_seal(catalog).await? && level::read(catalog).await? == 0 {
+        return Err(half_restored());
+    }
+    let (syntax, Namespace { name, new_id, first_commit, .. }) = (catalog.syntax(), namespace);
+    let is_first_use = catalog.number("SELECT count(*) FROM evenkeel_namespaces").await? == Some(0);
+    let mut statements = if is_first_use { level::raise(syntax) } else { Vec::new() };
+    let row = format!("VALUES ({new_id}, '{name}', {first_commit})");
+    statements.push(syntax.insert_new("evenkeel_namespaces (id, name, commit_id)", &row));
+    statements.push(catalog.first_commit(namespace));
+    catalog.execute(&statements).await.map(drop)
+}
+
+async fn check_vital_parts(catalog: &(impl Catalog + ?Sized)) -> Result<()> {
+    match &missing(catalog, &VITAL, catalog.syntax().vital).await?[..] {
+        [] => Ok(()),
+        lost => Err(Error::incompatible(format!(
+            "the store lacks {}, or this account may not use that; let a restore finish, apply the grants from \
+             `evenkeel init --print-sql`, restore a backup, or drop all evenkeel_ tables to start afresh",
+            lost.join(", ")
+        ))),
+    }
+}
+
+async fn missing<'a>(catalog: &(impl Catalog + ?Sized), common: &[&'a str], own: &[&'a str]) -> Result<Vec<&'a str>> {
+    let installed = names(catalog, catalog.syntax().installed).await?;
+    Ok(common.iter().chain(own).copied().filter(|part| !installed.iter().any(|name| name == part)).collect())
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::level;
 use crate::backend::faults::{damaged, stored_text};
 use crate::backend::{Head, InboxRow, MemberRow, Pull, Pulled, Renewal};
 use crate::model::{Change, ChangeKind, Entry, Id, Result, Version};
@@ -30,16 +31,23 @@ pub(in crate::backend) trait Columns {
         Ok(Version { namespace, revision: self.number(first)?, commit: self.number(first + 1)? })
     }
 
-    /// From a version, the floor and the report request here; and the highest inbox id and whether a member has
-    /// expired, which may be in another row.
-    fn head(&self, namespace: Id, first: usize, (state, at): (&Self, usize)) -> Result<Head> {
+    /// From a version, the floor and the report request here. The highest inbox id and whether a member has expired
+    /// may be in another row, and so may the [level's columns](level::columns).
+    fn head(&self, namespace: Id, first: usize, (state, at): (&Self, usize), level: (&Self, usize)) -> Result<Head> {
+        let (is_whole, tracking) = level::read_columns(level.0, level.1)?;
         Ok(Head {
             version: self.version(namespace, first)?,
             floor: self.number(first + 2)?,
             report_request: self.number(first + 3)?,
             inbox: state.optional_number(at)?,
             has_expired_members: state.flag(at + 1)?,
+            is_whole,
+            tracking,
         })
+    }
+
+    fn all_bytes(&self, columns: usize) -> Result<Vec<Vec<u8>>> {
+        (0..columns).map(|column| Ok(self.optional_bytes(column)?.unwrap_or_default().to_vec())).collect()
     }
 
     /// From a tag, the key, the value, the version, and the version that created it.

@@ -14,12 +14,11 @@ use tokio::sync::{Mutex, mpsc};
 
 use self::file::{DatabaseFile, OpenFile};
 use self::queries::{Done, Failure, Queries};
+pub(super) use self::setup::schema_sql;
 use super::faults::{busy, lost};
 use super::pool::{Connector, Pool};
 use super::sql::Columns;
 use super::*;
-
-pub(super) const SCHEMA: &str = include_str!("schema.sql");
 
 /// How often a subscription asks whether the file has changed. Each asking takes microseconds.
 const WATCH_INTERVAL: Duration = Duration::from_millis(10);
@@ -27,17 +26,29 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 pub(super) struct Sqlite {
     pool: Arc<Pool<DatabaseFile>>,
     namespace: Id,
+    name: String,
     /// This process's writers queue here, in order, and so do not race each other for the file's lock.
     turn_to_write: Mutex<()>,
 }
 
 impl Sqlite {
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
-        let pool = Arc::new(Pool::new(DatabaseFile::new(rest)?));
-        // This connection is not kept: it may be older than the file and its log, and so not know their identity.
-        let namespace = sql::set_up(&setup::Opening(&pool, pool.take().await?), namespace).await?;
-        pool.connector.may_create.store(false, Ordering::Relaxed);
-        Ok(Self { pool, namespace, turn_to_write: Mutex::new(()) })
+        let handle = |id, may_create| {
+            let pool = Arc::new(Pool::new(DatabaseFile::new(rest)?));
+            pool.connector.may_create.store(may_create, Ordering::Relaxed);
+            Result::Ok(Self { pool, namespace: id, name: namespace.name.clone(), turn_to_write: Mutex::new(()) })
+        };
+        // Its connections are not kept: they may be older than the file and its log, and so not know their identity.
+        let opening = handle(0, namespace.may_create)?;
+        let id = sql::set_up(&opening, namespace).await?;
+        opening.use_log().await?;
+        handle(id, false)
+    }
+
+    /// With the write-ahead log, a frozen reader blocks nobody.
+    async fn use_log(&self) -> Result<()> {
+        let switch = |connection: &mut Connection| Ok(connection.pragma_update(None, "journal_mode", "WAL")?);
+        self.pool.run(Duration::MAX, |open| blocking(&self.pool, open, switch)).await
     }
 
     async fn transaction<T: Send + 'static>(

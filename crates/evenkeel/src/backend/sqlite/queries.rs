@@ -1,15 +1,27 @@
 //! The SQL of each request. Everything here runs on a blocking thread, inside one transaction.
 
+use std::sync::LazyLock;
+
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
+use super::setup::SYNTAX;
 use crate::backend::faults::{check_format, damaged, namespace_gone};
 use crate::backend::pool::Batch;
-use crate::backend::sql::Columns;
+use crate::backend::sql::{Columns, level};
 use crate::backend::*;
 use crate::model::{ChangeKind, Condition, Error, KeyRange, Op, Version};
 
 const ENTRIES: &str =
     "'put', key, value, revision, commit_id, created_revision, created_commit_id FROM evenkeel_entries";
+
+static HEAD: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "SELECT revision, commit_id, floor, roll_call, (SELECT max(id) FROM evenkeel_inbox WHERE namespace = name),
+             EXISTS (SELECT 1 FROM evenkeel_members WHERE namespace_id = ?1 AND expires_ms <= ?2), {}
+         FROM evenkeel_namespaces WHERE id = ?1",
+        level::columns(&SYNTAX, "?1")
+    )
+});
 
 /// Either SQLite's error, which only the caller can word, or one of ours.
 #[derive(derive_more::From)]
@@ -29,11 +41,8 @@ pub(super) struct Queries<'a> {
 impl Queries<'_> {
     pub(super) fn head(&self) -> Done<Head> {
         check_format(self.number("SELECT max(format) FROM evenkeel_format", [])?.unwrap_or_default())?;
-        let sql = "SELECT revision, commit_id, floor, roll_call,
-                       (SELECT max(id) FROM evenkeel_inbox WHERE namespace = name),
-                       EXISTS (SELECT 1 FROM evenkeel_members WHERE namespace_id = ?1 AND expires_ms <= ?2)
-                   FROM evenkeel_namespaces WHERE id = ?1";
-        let head = self.rows(sql, [self.namespace, self.now()?], |row| row.head(self.namespace, 0, (row, 4)))?;
+        let head =
+            self.rows(&HEAD, [self.namespace, self.now()?], |row| row.head(self.namespace, 0, (row, 4), (row, 6)))?;
         Ok(head.first().copied().ok_or_else(namespace_gone)?)
     }
 
@@ -175,7 +184,7 @@ impl Queries<'_> {
         self.execute(sql, params![self.namespace, op.kind.as_str(), key, version.revision]).map(drop)
     }
 
-    pub(super) fn record_commit(&self, revision: Revision, commit: Id, request: &[u8], fingerprint: Id) -> Done<i64> {
+    fn record_commit(&self, revision: Revision, commit: Id, request: &[u8], fingerprint: Id) -> Done<i64> {
         let sql = "INSERT INTO evenkeel_commits VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         self.execute(sql, params![self.namespace, revision, commit, request, fingerprint, self.now()?])
     }

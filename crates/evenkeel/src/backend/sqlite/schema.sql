@@ -1,8 +1,9 @@
 -- Evenkeel's tables for SQLite, format 1. Keys are blobs, so that they compare as bytes.
-CREATE TABLE evenkeel_format (format INTEGER PRIMARY KEY);
-INSERT INTO evenkeel_format VALUES (1);
+-- Every statement can be repeated.
+CREATE TABLE IF NOT EXISTS evenkeel_format (format INTEGER PRIMARY KEY);
+INSERT INTO evenkeel_format SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM evenkeel_format);
 
-CREATE TABLE evenkeel_namespaces (
+CREATE TABLE IF NOT EXISTS evenkeel_namespaces (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
     revision INTEGER NOT NULL DEFAULT 0,
@@ -11,7 +12,7 @@ CREATE TABLE evenkeel_namespaces (
     roll_call INTEGER NOT NULL DEFAULT 0
 );
 
-CREATE TABLE evenkeel_entries (
+CREATE TABLE IF NOT EXISTS evenkeel_entries (
     namespace_id INTEGER NOT NULL,
     key BLOB NOT NULL,
     revision INTEGER NOT NULL,
@@ -21,18 +22,18 @@ CREATE TABLE evenkeel_entries (
     value BLOB NOT NULL,
     PRIMARY KEY (namespace_id, key)
 );
-CREATE INDEX evenkeel_entries_by_revision ON evenkeel_entries (namespace_id, revision);
+CREATE INDEX IF NOT EXISTS evenkeel_entries_by_revision ON evenkeel_entries (namespace_id, revision);
 
-CREATE TABLE evenkeel_marks (
+CREATE TABLE IF NOT EXISTS evenkeel_marks (
     namespace_id INTEGER NOT NULL,
     kind TEXT NOT NULL,
     key BLOB NOT NULL,
     revision INTEGER NOT NULL,
     PRIMARY KEY (namespace_id, kind, key)
 );
-CREATE INDEX evenkeel_marks_by_revision ON evenkeel_marks (namespace_id, revision);
+CREATE INDEX IF NOT EXISTS evenkeel_marks_by_revision ON evenkeel_marks (namespace_id, revision);
 
-CREATE TABLE evenkeel_commits (
+CREATE TABLE IF NOT EXISTS evenkeel_commits (
     namespace_id INTEGER NOT NULL,
     revision INTEGER NOT NULL,
     commit_id INTEGER NOT NULL,
@@ -41,18 +42,18 @@ CREATE TABLE evenkeel_commits (
     at_ms INTEGER NOT NULL,
     PRIMARY KEY (namespace_id, revision)
 ) WITHOUT ROWID;
-CREATE UNIQUE INDEX evenkeel_commits_by_request ON evenkeel_commits (request, namespace_id);
+CREATE UNIQUE INDEX IF NOT EXISTS evenkeel_commits_by_request ON evenkeel_commits (request, namespace_id);
 
 -- AUTOINCREMENT, because a node deletes rows by ids that it read earlier: an id must never be used again.
-CREATE TABLE evenkeel_inbox (
+CREATE TABLE IF NOT EXISTS evenkeel_inbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     namespace TEXT NOT NULL DEFAULT 'default',
     touched TEXT,
     is_prefix BOOLEAN DEFAULT FALSE
 );
-CREATE INDEX evenkeel_inbox_by_namespace ON evenkeel_inbox (namespace, id);
+CREATE INDEX IF NOT EXISTS evenkeel_inbox_by_namespace ON evenkeel_inbox (namespace, id);
 
-CREATE TABLE evenkeel_members (
+CREATE TABLE IF NOT EXISTS evenkeel_members (
     id INTEGER PRIMARY KEY,
     namespace_id INTEGER NOT NULL,
     sequence INTEGER NOT NULL,
@@ -63,8 +64,8 @@ CREATE TABLE evenkeel_members (
 
 -- The fence: inserting a token into this view fails unless its member is alive. The insert takes the write lock,
 -- so the member cannot be removed until the transaction ends.
-CREATE VIEW evenkeel_fence AS SELECT NULL AS token WHERE FALSE;
-CREATE TRIGGER evenkeel_fence_check INSTEAD OF INSERT ON evenkeel_fence BEGIN
+CREATE VIEW IF NOT EXISTS evenkeel_fence AS SELECT NULL AS token WHERE FALSE;
+CREATE TRIGGER IF NOT EXISTS evenkeel_fence_check INSTEAD OF INSERT ON evenkeel_fence BEGIN
     SELECT RAISE(ROLLBACK, 'evenkeel: the fence refused this write, because its pin or claim has been lost')
     WHERE NOT EXISTS (
         SELECT 1 FROM evenkeel_members

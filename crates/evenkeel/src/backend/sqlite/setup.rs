@@ -1,62 +1,70 @@
-//! Creating what is missing.
+//! Creating what is missing, and the SQL for whoever would rather do that themselves.
 
-use std::sync::Arc;
+use async_trait::async_trait;
 
-use rusqlite::{Connection, TransactionBehavior};
-
-use super::file::{DatabaseFile, OpenFile};
-use super::queries::{Done, Queries};
-use super::{SCHEMA, blocking};
+use super::Sqlite;
 use crate::backend::Namespace;
-use crate::backend::pool::Pool;
-use crate::backend::sql::Catalog;
-use crate::model::{Id, Result};
+use crate::backend::sql::{Catalog, Columns, Syntax, level};
+use crate::model::Result;
 
-/// With the write-ahead log, a frozen reader blocks nobody.
-const USE_LOG: &str = "PRAGMA journal_mode = WAL";
+const SCHEMA: &str = include_str!("schema.sql");
 
-pub(super) struct Opening<'a>(pub(super) &'a Pool<DatabaseFile>, pub(super) Arc<OpenFile>);
+pub(super) const SYNTAX: Syntax = Syntax {
+    bytes: |hex| format!("x'{hex}'"),
+    text: |hex| format!("CAST(x'{hex}' AS TEXT)"),
+    key: "key",
+    insert_new: ("INSERT OR IGNORE INTO", ""),
+    now: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+    installed: "SELECT name FROM sqlite_schema WHERE name GLOB 'evenkeel_*'",
+    vital: &[],
+    replaceable: &[
+        "evenkeel_entries_by_revision",
+        "evenkeel_marks_by_revision",
+        "evenkeel_commits_by_request",
+        "evenkeel_inbox_by_namespace",
+        "evenkeel_fence",
+        "evenkeel_fence_check",
+    ],
+};
 
-impl Catalog for Opening<'_> {
-    async fn format(&self) -> Result<Option<i64>> {
-        blocking(self.0, self.1.clone(), |connection| format(connection)).await
-    }
-
-    async fn create_tables(&self) -> Result<()> {
-        let create = |connection: &mut Connection| {
-            connection.query_row(USE_LOG, [], |_| Ok(()))?;
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            transaction.execute_batch(if format(&transaction)?.is_none() { SCHEMA } else { "" })?;
-            Ok(transaction.commit()?)
-        };
-        blocking(self.0, self.1.clone(), create).await
-    }
-
-    async fn find_or_create(&self, namespace: &Namespace) -> Result<Option<Id>> {
-        let Namespace { name, new_id, first_commit } = namespace.clone();
-        let find_or_create = move |connection: &mut Connection| {
-            connection.query_row(USE_LOG, [], |_| Ok(()))?;
-            let find = "SELECT id FROM evenkeel_namespaces WHERE name = ?1";
-            if let found @ Some(_) = (Queries { connection, namespace: new_id }).number(find, [&name])? {
-                return Ok(found);
-            }
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let queries = Queries { connection: &transaction, namespace: new_id };
-            let create = "INSERT OR IGNORE INTO evenkeel_namespaces (id, name, commit_id) VALUES (?1, ?2, ?3)";
-            if queries.execute(create, (new_id, &name, first_commit))? == 0 {
-                return queries.number(find, [&name]);
-            }
-            queries.record_commit(0, first_commit, &[], 0)?;
-            Ok(transaction.commit().map(|()| Some(new_id))?)
-        };
-        blocking(self.0, self.1.clone(), find_or_create).await
-    }
+pub(in crate::backend) fn schema_sql() -> String {
+    let raise = level::raise(&SYNTAX).join(";\n");
+    format!("{SCHEMA}\n-- The newest level of the format. Older releases go on working.\n{raise};\n")
 }
 
-/// Reads the catalog itself, because the connection's cache of it may be older than a rival's set-up.
-fn format(connection: &Connection) -> Done<Option<i64>> {
-    if !connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'evenkeel_format'")?.exists([])? {
-        return Ok(None);
+#[async_trait]
+impl Catalog for Sqlite {
+    fn syntax(&self) -> &'static Syntax {
+        &SYNTAX
     }
-    Ok(connection.query_row("SELECT max(format) FROM evenkeel_format", [], |row| row.get(0).map(Some))?)
+
+    async fn select(&self, sql: &str) -> Result<Vec<Vec<Vec<u8>>>> {
+        let sql = sql.to_owned();
+        self.read(move |queries| queries.rows(&sql, [], |row| row.all_bytes(row.as_ref().column_count()))).await
+    }
+
+    async fn number(&self, sql: &str) -> Result<Option<i64>> {
+        let sql = sql.to_owned();
+        self.read(move |queries| queries.number(&sql, [])).await
+    }
+
+    async fn execute(&self, statements: &[String]) -> Result<u64> {
+        let batch = statements.join(";");
+        self.write(move |queries| {
+            Ok(queries.connection.execute_batch(&batch).map(|()| queries.connection.changes())?)
+        })
+        .await
+    }
+
+    async fn install(&self) -> Result<()> {
+        self.use_log().await?;
+        self.execute(&[SCHEMA.to_owned()]).await.map(drop)
+    }
+
+    fn first_commit(&self, Namespace { new_id, .. }: &Namespace) -> String {
+        let now = SYNTAX.now;
+        format!(
+            "INSERT INTO evenkeel_commits SELECT id, 0, commit_id, x'', 0, {now} FROM evenkeel_namespaces WHERE id = {new_id}"
+        )
+    }
 }

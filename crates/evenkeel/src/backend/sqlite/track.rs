@@ -5,16 +5,33 @@ use rusqlite::{OptionalExtension, Row};
 
 use super::Sqlite;
 use crate::backend::InboxRow;
-use crate::backend::sql::{Column, Columns, Dialect, Rule, Table, Trigger, identifier};
+use crate::backend::sql::{Catalog, Column, Columns, Dialect, Markers, Rule, Table, Trigger, TriggerState, identifier};
 use crate::model::{MAX_KEY_BYTES, Result, RowEvent};
 
 const REPLACE: &str = "SQLite fires no trigger for a row that REPLACE removes, unless the writer has set PRAGMA \
                        recursive_triggers = ON; set that if the removed row can have another key than the new one";
 
+const MARKERS: Markers = Markers {
+    start: "', ",
+    column: ("ifnull(substr(CAST(", '"'),
+    text: ", '') || ",
+    end: "\n    UNION ",
+    unescape: |text| Some(text.to_owned()),
+};
+
 #[async_trait]
 impl Dialect for Sqlite {
-    fn text(&self, hex: &str) -> String {
-        format!("CAST(x'{hex}' AS TEXT)")
+    fn namespace_name(&self) -> &str {
+        &self.name
+    }
+
+    fn trigger_sources(&self) -> &'static str {
+        "SELECT name, tbl_name, substr(sql, instr(sql, 'INSERT INTO evenkeel_inbox')) FROM sqlite_schema
+         WHERE type = 'trigger' AND name GLOB 'evenkeel_*'"
+    }
+
+    fn markers(&self) -> &'static Markers {
+        &MARKERS
     }
 
     async fn inbox(&self, up_to: i64, limit: usize) -> Result<Vec<InboxRow>> {
@@ -29,12 +46,13 @@ impl Dialect for Sqlite {
         let name = name.to_owned();
         self.read(move |queries| {
             let connection = queries.connection;
-            let find = "SELECT name FROM pragma_table_list
-                        WHERE schema = 'main' AND type = 'table' AND name = ?1 COLLATE NOCASE
+            let find = "SELECT name, type = 'view' FROM pragma_table_list
+                        WHERE schema = 'main' AND type IN ('table', 'view') AND name = ?1 COLLATE NOCASE
                             AND name NOT GLOB 'sqlite_*'";
-            let Some(name): Option<String> = connection.query_row(find, [name], |row| row.get(0)).optional()? else {
-                return Ok(None);
-            };
+            let found = connection.query_row(find, [name], |row| <(String, bool)>::try_from(row)).optional()?;
+            let Some((name, is_view)) = found else { return Ok(None) };
+            // Nothing tells a trigger from one that was dropped and made again, so any DDL in the file counts.
+            let identity = queries.number("PRAGMA schema_version", [])?.unwrap_or_default().to_string();
             let mut columns = connection.prepare("SELECT name, type FROM pragma_table_xinfo(?1)")?;
             let column = |row: &Row| Ok(Column { name: row.get(0)?, data_type: row.get(1)? });
             let columns = columns.query_map([&name], column)?.collect::<Result<_, _>>()?;
@@ -42,11 +60,21 @@ impl Dialect for Sqlite {
                 "SELECT name, tbl_name = ?1 COLLATE NOCASE FROM sqlite_schema
                  WHERE type = 'trigger' AND name GLOB 'evenkeel_*'",
             )?;
-            let trigger =
-                |row: &Row| Ok(Trigger { name: row.get(0)?, is_on_this_table: row.get(1)?, is_enabled: true });
+            let trigger = |row: &Row| {
+                Ok(Trigger { name: row.get(0)?, is_on_this_table: row.get(1)?, state: TriggerState::Working })
+            };
             let triggers = triggers.query_map([&name], trigger)?.collect::<Result<_, _>>()?;
             let warnings = vec![REPLACE];
-            Ok(Some(Table { name, columns, triggers, warnings, ignores_case_of_columns: true, ..Table::default() }))
+            Ok(Some(Table {
+                name,
+                is_view,
+                identity,
+                columns,
+                triggers,
+                warnings,
+                ignores_case_of_columns: true,
+                ..Table::default()
+            }))
         })
         .await
     }
@@ -77,8 +105,7 @@ END",
     }
 
     async fn run(&self, statements: &[String]) -> Result<()> {
-        let batch = statements.join(";");
-        self.write(move |queries| Ok(queries.connection.execute_batch(&batch)?)).await
+        self.execute(statements).await.map(drop)
     }
 }
 

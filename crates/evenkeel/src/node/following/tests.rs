@@ -14,7 +14,8 @@ fn version(revision: Revision) -> Version {
 /// What a store says that is at `head`, and knows every version from `floor` up to there.
 fn answer(round: &Round, floor: Revision, head: Revision) -> Pulled {
     let known = round.pull.versions().filter(|version| (floor..=head).contains(&version.revision)).collect();
-    let head = Head { version: version(head), floor, report_request: 0, inbox: None, has_expired_members: false };
+    let (version, inbox, tracking) = (version(head), None, None);
+    let head = Head { version, floor, report_request: 0, inbox, has_expired_members: false, is_whole: true, tracking };
     Pulled { known, ..Pulled::new(head) }
 }
 
@@ -27,7 +28,7 @@ fn pull(following: &mut Following, sent: u64, floor: Revision, head: Revision) -
 fn finish(following: &mut Following, round: Round, now: u64, floor: Revision, head: Revision) -> Step {
     let pulled = answer(&round, floor, head);
     let step = round.step(&pulled);
-    let fetched = Fetched { step, head: pulled.head, pulled, values: 0 };
+    let fetched = Fetched { step, head: pulled.head, pulled, values: 0, inbox_error: None };
     following.succeeded(round, &fetched, at(now), 0.0).into_iter().for_each(|(reply, it)| drop(reply.send(it)));
     step
 }
@@ -112,7 +113,7 @@ fn a_reader_is_answered_only_by_a_pull_that_is_sent_after_it_came() {
 
 #[test]
 fn a_store_that_went_back_or_pruned_too_far_means_a_resync() {
-    for (floor, head, expected) in [(0, 3, Standing::Unknown), (8, 9, Standing::Pruned)] {
+    for (floor, head, expected) in [(0, 3, Cause::Diverged), (8, 9, Cause::Pruned)] {
         let mut following = loaded();
         assert_eq!(pull(&mut following, 100, floor, head), Step::Resync(expected));
         assert!(!following.remembers(version(5)) && following.remembers(version(head)));
@@ -166,4 +167,30 @@ fn a_commit_that_no_pull_has_shown_stops_reads_until_a_later_pull() {
     assert_eq!(following.fresh_until(), Moment::PAST);
     pull(&mut following, 120, 0, 6);
     assert_eq!(following.fresh_until(), at(9120));
+}
+
+#[test]
+fn a_flood_of_report_requests_is_paced() {
+    let mut following = loaded();
+    for _ in 0..12 {
+        following.reports_requested();
+        assert!(following.due() <= at(100));
+        pull(&mut following, 100, 0, 5);
+    }
+    following.reports_requested();
+    assert_eq!(following.due(), at(150));
+}
+
+#[test]
+fn with_the_inbox_out_of_reach_only_a_latest_read_fails() {
+    let mut following = loaded();
+    let (mut latest, mut own_commit) = (read(&mut following, None), read(&mut following, Some(5)));
+    let round = following.begin(at(1000));
+    let (pulled, inbox_error) = (answer(&round, 0, 5), Some(Error::unavailable("locked")));
+    let fetched = Fetched { step: Step::Advance, head: pulled.head, pulled, values: 0, inbox_error };
+    following.succeeded(round, &fetched, at(1010), 0.0).into_iter().for_each(|(reply, it)| drop(reply.send(it)));
+    assert!(matches!((latest.try_recv(), own_commit.try_recv()), (Ok(Err(_)), Ok(Ok(Standing::Known)))));
+    assert_eq!((following.fresh_until(), following.touches_lapse().unwrap().0), (at(10_000), at(9000)));
+    pull(&mut following, 2000, 0, 5);
+    assert!(following.touches_lapse().is_none());
 }

@@ -1,0 +1,74 @@
+//! The released binary and today's, on one store.
+
+use anyhow::{Context, Result};
+use evenkeel_lab::{Kind, Server, eventually, on_stores};
+use serde_json::json;
+
+use crate::support::{MIN_VERSION, Site, changes, column, command_of, entry, put, run, send};
+
+on_stores! { real:
+    async fn both_serve_one_store_before_and_after_init_raises_its_level(kind: Kind) -> Result<()> {
+        let (site, released) = (Site::new(kind).await?, released()?);
+        let old = Server::start(&released, &site.database.url(), &["--name", "old", "--lease", "30s"]).await?;
+        let new = site.serve(&["--name", "new", "--lease", "30s"]).await?;
+        work_together(&site, [&old, &new], "before").await?;
+        if kind != Kind::Etcd {
+            site.run(&["track", "--list"]).await?.fails(1, "evenkeel init");
+        }
+        site.ok(&["init"]).await?;
+        work_together(&site, [&old, &new], "after").await?;
+        if kind != Kind::Etcd {
+            site.ok(&["track", "--list"]).await?;
+        }
+        // It starts on the raised store too, and sees nothing of what the level added.
+        let late = Server::start(&released, &site.database.url(), &[]).await?;
+        assert_eq!(column(&send(late.get("/v1/entries")).await?.json()?["entries"], "key"), ["after", "before"]);
+        Ok(())
+    }
+}
+
+on_stores! { sql:
+    async fn init_adopts_the_releases_triggers_and_its_servers_hear_when_they_are_lost(kind: Kind) -> Result<()> {
+        let (site, released) = (Site::new(kind).await?, released()?);
+        let mut sql = site.database.sql().await?;
+        sql.execute("CREATE TABLE t (id INT, a TEXT)").await?;
+        let key = r"it's\{id}/é/{a}";
+        let track = ["track", "t", "--key", key, "--prefix", "--store", &site.database.url()];
+        run(&mut command_of(&released, &track), b"").await?.text()?;
+        site.ok(&["init"]).await?;
+        let listed = site.json(&["track", "--check"]).await?;
+        assert_eq!((column(&listed["tracked"], "key"), &listed["tracked"][0]["prefix"]), (vec![key], &json!(true)));
+
+        let old = Server::start(&released, &site.database.url(), &[]).await?;
+        let _new = site.serve(&["--lease", "3s"]).await?;
+        let since = site.ok(&["settle"]).await?;
+        sql.execute("DROP TABLE t; CREATE TABLE t (id INT, a TEXT)").await?;
+        eventually("the touch", async || {
+            anyhow::Ok(column(&changes(&old, &format!("since={since}")).await?["changes"], "key") == [r"it's\"])
+        })
+        .await
+    }
+}
+
+/// Each reads the other's write, and a settle on each waits for the other.
+async fn work_together(site: &Site, [old, new]: [&Server; 2], key: &str) -> Result<()> {
+    for (writer, reader, name) in [(old, new, "new"), (new, old, "old")] {
+        let version = put(writer, key, name).await?;
+        assert_eq!(send(reader.get(&entry(key)).header(MIN_VERSION, &version)).await?.text()?, name);
+
+        site.database.freeze_client(reader).await?;
+        let version = put(writer, key, "settled").await?;
+        let settle = |timeout| send(writer.post("/v1/settle").json(&json!({ "version": version, "timeout": timeout })));
+        let blocked = settle("500ms").await?.fails(504, "timeout", name);
+        assert!(column(&blocked["blockers"], "name").contains(&name), "{blocked}");
+        reader.thaw()?;
+        settle("30s").await?.version()?;
+        assert_eq!(send(reader.get(&entry(key))).await?.text()?, "settled");
+    }
+    site.ok(&["verify"]).await.map(drop)
+}
+
+fn released() -> Result<String> {
+    std::env::var("EVENKEEL_TEST_RELEASED")
+        .context("this needs the released binary: run scripts/test, which builds it and sets EVENKEEL_TEST_RELEASED")
+}
