@@ -1,5 +1,7 @@
 //! The spec. Each handler describes its own route; what many routes have in common is added here.
 
+mod rules;
+
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
@@ -26,6 +28,7 @@ pub struct Base;
 pub fn complete(spec: &utoipa::openapi::OpenApi) -> Value {
     let mut spec = json!(spec);
     spec["components"]["securitySchemes"] = json!({ "token": { "type": "http", "scheme": "bearer" } });
+    rules::add_to_bodies(&mut spec["components"]["schemas"]);
     let Some(paths) = spec["paths"].as_object_mut() else { return spec };
     if let Some(by_path) = paths.remove(ENTRY_BY_PATH) {
         paths.insert(ENTRY_BY_QUERY.to_owned(), with_key_in_query(by_path.clone()));
@@ -65,7 +68,12 @@ fn add_what_is_common(path: &str, operation: &mut Value) {
     parameters.extend(headers.iter().map(|(name, description)| {
         json!({ "name": name, "in": "header", "description": description, "schema": { "type": "string" } })
     }));
+    let is_write = operation["tags"][0] == "write";
+    parameters.iter_mut().for_each(|parameter| rules::add_to_parameter(parameter, is_write));
     operation["parameters"] = parameters.into();
+    if path == "/v1/settle" {
+        operation["requestBody"]["required"] = false.into();
+    }
     // The empty requirement is for a server that has no token.
     operation["security"] = if is_open(path) { json!([]) } else { json!([{ "token": [] }, {}]) };
     let problem = json!({ "application/problem+json": { "schema": { "$ref": "#/components/schemas/Problem" } } });

@@ -18,6 +18,7 @@ mod processes;
 mod readme;
 mod reference;
 mod releases;
+mod spec;
 mod support;
 mod track;
 mod transfer;

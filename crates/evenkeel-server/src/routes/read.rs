@@ -49,7 +49,7 @@ pub async fn entry(State(app): AppState, request: Request) -> Result<Response> {
     params(
         ("prefix" = Option<String>, Query, description = "What the keys begin with."),
         ("after" = Option<String>, Query, description = "The last page's `next`."),
-        ("limit" = Option<u32>, Query, description = "From 1 to 10,000. The default is 1,000."),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 10000, description = "From 1 to 10,000. The default is 1,000."),
     ),
     responses((status = 200, description = "A page, which stops early at 16 MiB.", body = Page))
 )]

@@ -15,9 +15,9 @@ use super::Problem;
 #[serde(deny_unknown_fields, expecting = r#"an object with "ops", and perhaps "if""#)]
 pub struct CommitRequest {
     #[serde(rename = "if", default = "Bounded::empty")]
-    #[schema(value_type = Vec<Condition>)]
+    #[schema(value_type = Vec<Condition>, max_items = 1000)]
     conditions: Bounded<Condition>,
-    #[schema(value_type = Vec<Operation>)]
+    #[schema(value_type = Vec<Operation>, min_items = 1, max_items = 1000)]
     ops: Bounded<Operation>,
 }
 
