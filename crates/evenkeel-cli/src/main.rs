@@ -13,6 +13,7 @@ use std::time::Duration;
 use clap::Parser;
 
 use crate::arguments::Arguments;
+use crate::commands::Command;
 
 /// How long the exit waits for a thread that is stuck in the store.
 const EXIT_WAIT: Duration = Duration::from_millis(200);
@@ -30,7 +31,12 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    // An engine has one client, and may be one of many on a machine with many cores.
+    if let Command::Engine(_) = arguments.command {
+        runtime.worker_threads(2);
+    }
+    let runtime = runtime.enable_all().build()?;
     let result = runtime.block_on(arguments.command.run(&arguments.global));
     runtime.shutdown_timeout(EXIT_WAIT);
     result

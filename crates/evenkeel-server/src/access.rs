@@ -41,7 +41,7 @@ impl Token {
     pub(crate) const MOST_BYTES: usize = 4096;
 
     /// The error says what is wrong with the text, and does not repeat it.
-    pub(crate) fn new(text: &str) -> Result<Self, &'static str> {
+    pub fn new(text: &str) -> Result<Self, &'static str> {
         match text {
             "" => Err("it is empty"),
             _ if text.len() > Self::MOST_BYTES => Err("it is past the limit of 4,096 bytes"),
@@ -76,9 +76,9 @@ impl Gate {
                 match (is(write), is(read)) {
                     (true, _) => Ok(()),
                     (_, true) if !is_write(request) => Ok(()),
-                    (_, true) => {
-                        Err(forbidden("this token only reads; a write or a named follower needs the full token"))
-                    }
+                    (_, true) => Err(forbidden(
+                        "this token only reads; a write, a named follower or a session needs the full token",
+                    )),
                     _ => Err(Problem::new(
                         StatusCode::UNAUTHORIZED,
                         "unauthorized",
@@ -111,9 +111,11 @@ pub fn is_open(path: &str) -> bool {
     matches!(path, "/livez" | "/readyz" | "/") || path.starts_with("/assets/")
 }
 
-/// A named follower can hold up a settle, so it counts as a write.
+/// A named follower or a session can hold up a settle, so it counts as a write.
 fn is_write(request: &Request) -> bool {
-    !matches!(*request.method(), Method::GET | Method::HEAD) || target::has_parameter(request.uri(), "follower")
+    !matches!(*request.method(), Method::GET | Method::HEAD)
+        || target::has_parameter(request.uri(), "follower")
+        || request.uri().path().starts_with("/v1/sessions/")
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {

@@ -91,7 +91,7 @@ impl Api {
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Result<Router<S>, SettingsError> {
         let gate = Gate::mounted(self.access()?);
         let Self { node, metrics, shutdown, .. } = self;
-        Ok(router::build(Parts { node, gate, most_waits: MOST_WAITS, metrics, shutdown }).0)
+        Ok(router::build(Parts { node, gate, most_waits: MOST_WAITS, may_track: false, metrics, shutdown }).0)
     }
 
     fn access(&self) -> Result<Access, SettingsError> {

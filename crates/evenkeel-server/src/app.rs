@@ -9,12 +9,16 @@ use futures_util::future::{BoxFuture, Shared};
 
 use crate::access::Gate;
 use crate::bounds::Bounds;
+use crate::session::Sessions;
 
 pub struct App {
     pub node: Node,
     pub lease: Duration,
     pub gate: Gate,
     pub bounds: Bounds,
+    pub sessions: Sessions,
+    /// Whether a caller may have triggers added, as one who knows the store's URL could anyway.
+    pub may_track: bool,
     pub metrics: Option<RenderMetrics>,
     pub spec: serde_json::Value,
     pub shutdown: Shared<BoxFuture<'static, ()>>,

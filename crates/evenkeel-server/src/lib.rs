@@ -33,6 +33,7 @@ mod preconditions;
 mod response;
 mod router;
 mod routes;
+mod session;
 mod target;
 #[allow(missing_docs, reason = "it is public only to the command line")]
 mod wire;

@@ -20,6 +20,7 @@ pub const ENTRY_BY_QUERY: &str = "/v1/entry";
         (name = "read", description = "Answered from memory, as fresh as the request's headers ask"),
         (name = "write", description = "One commit each"),
         (name = "cluster", description = "Changes, and the other members"),
+        (name = "session", description = "For clients that keep a mirror and caches of their own"),
         (name = "node", description = "This server"),
     )
 )]
@@ -55,7 +56,7 @@ fn with_key_in_query(mut methods: Value) -> Value {
 
 fn add_what_is_common(path: &str, operation: &mut Value) {
     let headers: &[_] = match operation["tags"][0].as_str() {
-        tag if tag == Some("read") || operation["operationId"] == "changes" => &[
+        tag if tag == Some("read") || matches!(operation["operationId"].as_str(), Some("changes" | "catch_up")) => &[
             ("Evenkeel-Min-Version", "A version that the answer must reflect."),
             ("Cache-Control", "`no-cache` for the latest, `max-age=N`, or `max-stale[=N]`."),
         ],
@@ -68,10 +69,18 @@ fn add_what_is_common(path: &str, operation: &mut Value) {
     parameters.extend(headers.iter().map(|(name, description)| {
         json!({ "name": name, "in": "header", "description": description, "schema": { "type": "string" } })
     }));
+    let in_path = [
+        ("session", "The session's id.", json!({ "type": "string", "pattern": "^[0-9a-f]{16}$" })),
+        ("number", "The client's number for the hold.", json!({ "type": "integer", "format": "int64", "minimum": 1 })),
+    ];
+    let in_path = in_path.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
+    parameters.extend(in_path.map(|(name, description, schema)| {
+        json!({ "name": name, "in": "path", "required": true, "description": description, "schema": schema })
+    }));
     let is_write = operation["tags"][0] == "write";
     parameters.iter_mut().for_each(|parameter| rules::add_to_parameter(parameter, is_write));
     operation["parameters"] = parameters.into();
-    if path == "/v1/settle" {
+    if matches!(path, "/v1/settle" | "/v1/sessions") {
         operation["requestBody"]["required"] = false.into();
     }
     // The empty requirement is for a server that has no token.

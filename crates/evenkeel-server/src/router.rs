@@ -19,19 +19,21 @@ use crate::app::{App, AppState, RenderMetrics};
 use crate::bounds::Bounds;
 use crate::preconditions::{self, Preconditions};
 use crate::response::closing;
+use crate::session::Sessions;
 use crate::{openapi, routes};
 
 pub struct Parts {
     pub node: Node,
     pub gate: Gate,
     pub most_waits: usize,
+    pub may_track: bool,
     pub metrics: Option<RenderMetrics>,
     pub shutdown: BoxFuture<'static, ()>,
 }
 
 /// The router has no fallback and guards only its own routes, since a host that merges it would take on both.
 pub fn build<S: Clone + Send + Sync + 'static>(parts: Parts) -> (Router<S>, Arc<App>) {
-    let Parts { node, gate, most_waits, metrics, shutdown } = parts;
+    let Parts { node, gate, most_waits, may_track, metrics, shutdown } = parts;
     describe_metrics();
     let (routes, spec) = routes::all(metrics.is_some());
     let app = Arc::new(App {
@@ -39,6 +41,8 @@ pub fn build<S: Clone + Send + Sync + 'static>(parts: Parts) -> (Router<S>, Arc<
         node,
         gate,
         bounds: Bounds::new(most_waits),
+        sessions: Sessions::default(),
+        may_track,
         metrics,
         spec: openapi::complete(&spec),
         shutdown: shutdown.shared(),

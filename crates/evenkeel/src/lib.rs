@@ -38,6 +38,9 @@ mod backend;
 mod cache;
 mod coordination;
 mod feed;
+#[cfg(feature = "__server")]
+#[doc(hidden)]
+pub mod guest;
 #[cfg(feature = "__lab")]
 #[doc(hidden)]
 pub mod lab;

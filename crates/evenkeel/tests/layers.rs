@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["mirror"],
     &["node"],
     &["cache", "coordination", "feed", "reconcile"],
-    &["staged"],
+    &["guest", "staged"],
     &["lab"],
 ];
 /// Arrows that would point down, and are still not wanted.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod completions;
+mod engine;
 mod maintain;
 mod read;
 mod serve;
@@ -47,6 +48,8 @@ pub enum Command {
     Untrack(track::Untrack),
     /// Forget old history. No entry is removed
     Prune(maintain::Prune),
+    /// Run a node for the Java or Python client that started it, with settings from standard input
+    Engine(engine::Engine),
     /// Print the script that completes these commands in a shell
     Completions(completions::Completions),
 }
@@ -55,6 +58,7 @@ impl Command {
     pub async fn run(self, global: &Global) -> anyhow::Result<()> {
         match self {
             Self::Serve(command) => command.run(global).await,
+            Self::Engine(command) => command.run().await,
             Self::Put(command) => command.run(global).await,
             Self::Get(command) => command.run(global).await,
             Self::List(command) => command.run(global).await,

@@ -86,7 +86,8 @@ impl Serve {
             tls: tls.subscribe(),
             idle_timeout: self.idle_timeout,
             max_connections: self.max_connections as usize,
-            metrics: Box::new(telemetry::start_metrics()?),
+            metrics: Some(Box::new(telemetry::start_metrics()?)),
+            may_track: false,
         };
         telemetry::start_logging(self.log_format);
         let options = self.clone();
@@ -109,10 +110,7 @@ impl Serve {
         }
 
         server::serve(listener, node.clone(), settings, stop).await;
-        if tokio::time::timeout(NODE_STOP_WAIT, node.shutdown()).await.is_err() {
-            tracing::warn!("the store did not answer while the node was stopping");
-        }
-        tracing::info!("stopped");
+        stop_node(&node).await;
         Ok(())
     }
 
@@ -163,6 +161,13 @@ impl Serve {
         }
         builder.start().await
     }
+}
+
+pub(super) async fn stop_node(node: &Node) {
+    if tokio::time::timeout(NODE_STOP_WAIT, node.shutdown()).await.is_err() {
+        tracing::warn!("the store did not answer while the node was stopping");
+    }
+    tracing::info!("stopped");
 }
 
 fn host_and_port(text: &str) -> Result<String, &'static str> {

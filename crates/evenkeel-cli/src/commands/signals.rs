@@ -42,3 +42,20 @@ pub fn on_hangup(reload: impl Fn() + Send + 'static) -> io::Result<()> {
 pub fn on_hangup(_reload: impl Fn() + Send + 'static) -> io::Result<()> {
     Ok(())
 }
+
+/// A terminal sends these to a client and its engine alike, and the client still needs the engine while it stops.
+#[cfg(unix)]
+pub fn ignore_terminal() -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    // A handler stays in place when its stream is dropped.
+    [SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()]
+        .into_iter()
+        .try_for_each(|it| signal(it).map(drop))
+}
+
+#[cfg(windows)]
+pub fn ignore_terminal() -> io::Result<()> {
+    // Here the signal is fatal again once nothing listens.
+    tokio::signal::windows::ctrl_c().map(std::mem::forget)
+}

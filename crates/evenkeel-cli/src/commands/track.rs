@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use evenkeel::{RowEvent, Tracked, Tracking};
-use serde::Deserialize;
+use anyhow::{Context, Result, ensure};
+use evenkeel::Tracked;
+use evenkeel_server::cli::wire::tracking::{self, Declaration};
 use serde_json::json;
 
 use super::cluster::table;
@@ -40,34 +40,18 @@ pub struct Track {
     print_sql: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Event {
     Insert,
     Update,
     Delete,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    track: Vec<Declaration>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Declaration {
-    table: String,
-    key: String,
-    #[serde(default)]
-    prefix: bool,
-    on: Option<Vec<Event>>,
-}
-
 impl Track {
     pub async fn run(self, global: &Global) -> Result<()> {
+        let on = Some(self.on.into_iter().map(Into::into).collect());
         let declarations = match (self.table.zip(self.key), &self.file) {
-            (Some((table, key)), _) => vec![Declaration { table, key, prefix: self.prefix, on: Some(self.on) }],
+            (Some((table, key)), _) => vec![Declaration { table, key, prefix: self.prefix, on }],
             (None, Some(path)) => read(path).with_context(|| format!("nothing in {path:?} was applied"))?,
             (None, None) => return list(global, self.check).await,
         };
@@ -115,23 +99,10 @@ async fn list(global: &Global, must_be_sound: bool) -> Result<()> {
 
 fn read(path: &Path) -> Result<Vec<Declaration>> {
     let text = std::fs::read_to_string(path).context("it cannot be read as UTF-8 text")?;
-    let File { track } = toml::from_str(&text).map_err(|cause| {
-        anyhow!("{cause}write each as [[track]], with table and key, and perhaps prefix = true and on = [\"update\"]")
-    })?;
-    Ok(track)
+    Declaration::all_in(&text).map_err(anyhow::Error::msg)
 }
 
-impl Declaration {
-    fn tracking(&self) -> evenkeel::Result<Tracking> {
-        let mut tracking = Tracking::new(&self.table, &self.key)?;
-        if let Some(events) = &self.on {
-            tracking = tracking.on(events.iter().copied().map(RowEvent::from));
-        }
-        Ok(if self.prefix { tracking.prefix() } else { tracking })
-    }
-}
-
-impl From<Event> for RowEvent {
+impl From<Event> for tracking::Event {
     fn from(event: Event) -> Self {
         match event {
             Event::Insert => Self::Insert,

@@ -15,7 +15,7 @@ pub use crate::duration::duration;
 /// The API's JSON, which commands print under `--json`.
 pub mod wire {
     pub use crate::wire::answers::{Entry, EntryValue};
-    pub use crate::wire::{Blocker, Changes, Committed, Nodes, Problem, check_key};
+    pub use crate::wire::{Blocker, Changes, Committed, Nodes, Problem, check_key, tracking};
 
     /// Holds a prefix to the library's rules, with no store at hand.
     pub fn check_prefix(prefix: &str) -> evenkeel::Result<()> {

@@ -28,19 +28,20 @@ pub struct Settings {
     pub tls: watch::Receiver<Option<TlsAcceptor>>,
     pub idle_timeout: Duration,
     pub max_connections: usize,
-    pub metrics: RenderMetrics,
+    pub metrics: Option<RenderMetrics>,
+    /// Only for a client's own engine.
+    pub may_track: bool,
 }
 
 /// Answers every route from `node`, until `stop`.
 pub async fn serve(listener: TcpListener, node: Node, settings: Settings, stop: impl Future<Output = ()>) {
-    let Settings { access, tls, idle_timeout, max_connections, metrics } = settings;
+    let Settings { access, tls, idle_timeout, max_connections, metrics, may_track } = settings;
     let (stopping, mut has_stopped) = watch::channel(false);
     let shutdown = async move { drop(has_stopped.wait_for(|is_stopping| *is_stopping).await) };
     let gate = Gate { access, trusts_listener: true, remedy: "give it --token-file" };
     // Half, so that reads always find a connection.
     let most_waits = max_connections.div_ceil(2);
-    let (router, app) =
-        router::build(Parts { node, gate, most_waits, metrics: Some(metrics), shutdown: shutdown.boxed() });
+    let (router, app) = router::build(Parts { node, gate, most_waits, may_track, metrics, shutdown: shutdown.boxed() });
     let router = router.fallback(any(no_route).layer(from_fn_with_state(app, admit)));
     let refusal = router.clone().layer(from_fn_with_state(max_connections, refuse));
     connections::serve(listener, Service { router, tls, idle_timeout, stopping }, max_connections, refusal, stop).await;

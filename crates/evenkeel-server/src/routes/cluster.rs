@@ -94,7 +94,7 @@ pub async fn nodes(State(app): AppState, uri: Uri) -> Result<Json<Nodes>> {
 }
 
 /// Waits within the bound on such requests, and not past the server's stop.
-async fn wait_for<T, E: Into<Problem>>(
+pub(super) async fn wait_for<T, E: Into<Problem>>(
     app: &App,
     answer: impl IntoFuture<Output = std::result::Result<T, E>>,
 ) -> Result<T> {

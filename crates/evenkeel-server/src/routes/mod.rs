@@ -4,6 +4,7 @@ mod cluster;
 mod health;
 mod page;
 mod read;
+mod sessions;
 mod write;
 
 use std::sync::Arc;
@@ -31,6 +32,14 @@ pub fn all(has_metrics: bool) -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .routes(routes!(cluster::changes, cluster::leave))
         .routes(routes!(cluster::settle))
         .routes(routes!(cluster::nodes))
+        .routes(routes!(sessions::open))
+        .routes(routes!(sessions::leave))
+        .routes(routes!(sessions::sync))
+        .routes(routes!(sessions::entries))
+        .routes(routes!(sessions::catch_up))
+        .routes(routes!(sessions::commit))
+        .routes(routes!(sessions::take, sessions::release))
+        .routes(routes!(sessions::track))
         .routes(routes!(health::status))
         .routes(routes!(health::live))
         .routes(routes!(health::ready))

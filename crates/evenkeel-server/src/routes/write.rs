@@ -103,14 +103,17 @@ async fn send_if(app: &App, request: &HeaderMap, key: &str, demands: Preconditio
     )))
 }
 
-async fn send(app: &App, request: &HeaderMap, mut commit: Commit) -> Result<Version> {
-    if let Some(key) = headers::single(request, &headers::IDEMPOTENCY_KEY)? {
-        commit = commit.idempotency_key(headers::unquoted(key));
-    }
+async fn send(app: &App, request: &HeaderMap, commit: Commit) -> Result<Version> {
+    let commit = with_idempotency_key(request, commit)?;
     let _waiting = app.bounds.writes.take(1)?;
     Ok(app.node.commit(commit).await?)
 }
 
-fn committed(version: Version) -> Response {
+pub(super) fn with_idempotency_key(request: &HeaderMap, commit: Commit) -> Result<Commit> {
+    let key = headers::single(request, &headers::IDEMPOTENCY_KEY)?;
+    Ok(key.into_iter().fold(commit, |commit, key| commit.idempotency_key(headers::unquoted(key))))
+}
+
+pub(super) fn committed(version: Version) -> Response {
     response::at_version(version, Json(Committed { version }))
 }

@@ -26,10 +26,10 @@ pub struct Change<'a> {
     key: &'a str,
 }
 
-/// What became of a follower that asked to leave.
+/// What became of a follower or a session that asked to leave.
 #[derive(Serialize, ToSchema)]
 pub struct Left {
-    /// False if the server cannot rule out a second follower of that name. The pin then lapses by itself.
+    /// False if there is no such session, or there may be a second follower of that name, whose pin then lapses by itself.
     pub left: bool,
 }
 
@@ -39,7 +39,13 @@ impl<'a> From<&'a evenkeel::Changes> for Changes<'a> {
             version: answer.version,
             reset: answer.is_reset,
             valid_for_ms: answer.valid_for.as_millis(),
-            changes: answer.changes.iter().map(|c| Change { op: c.kind().as_str(), key: c.key() }).collect(),
+            changes: answer.changes.iter().map(Change::from).collect(),
         }
+    }
+}
+
+impl<'a> From<&'a evenkeel::Change> for Change<'a> {
+    fn from(change: &'a evenkeel::Change) -> Self {
+        Self { op: change.kind().as_str(), key: change.key() }
     }
 }

@@ -31,7 +31,7 @@ pub struct Blocker {
     /// The pinned revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     revision: Option<u64>,
-    /// The named follower that the pin is held for.
+    /// The named follower or the session whose pin or reconciler it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     follower: Option<String>,
     /// The key that a reconciler has not finished.
@@ -55,8 +55,8 @@ impl From<evenkeel::Blocker> for Blocker {
             BlockerReason::Pin { prefix, revision, follower, .. } => {
                 Self { reason: "pin", prefix: Some(prefix), revision: Some(revision), follower, ..member }
             }
-            BlockerReason::Reconciler { key, error, .. } => {
-                Self { reason: "reconciler", key: Some(key), error, ..member }
+            BlockerReason::Reconciler { key, error, follower, .. } => {
+                Self { reason: "reconciler", key: Some(key), error, follower, ..member }
             }
             BlockerReason::Fenced => Self { reason: "fenced", ..member },
             _ => Self { reason: "behind", ..member },

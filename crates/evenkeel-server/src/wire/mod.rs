@@ -5,6 +5,8 @@ mod changes;
 mod cluster;
 mod commit;
 mod problem;
+pub mod session;
+pub mod tracking;
 
 use evenkeel::Commit;
 

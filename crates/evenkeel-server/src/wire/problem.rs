@@ -21,13 +21,24 @@ pub struct Problem {
     title: &'static str,
     /// The HTTP status.
     pub status: u16,
-    /// What to do about it: one of the library's error kinds, `not_found`, `unauthorized` or `forbidden`.
+    /// What to do about it: one of the library's error kinds, `not_found`, `unauthorized`, `forbidden` or `session_ended`.
     pub kind: &'static str,
     /// The cause and the remedy, for people.
     detail: String,
     /// Whom a settle was still waiting for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     blockers: Vec<Blocker>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failed_condition: Option<Box<FailedCondition>>,
+}
+
+/// The condition that stopped a commit.
+#[derive(Debug, Serialize, ToSchema)]
+struct FailedCondition {
+    /// `absent`, `present`, `version`, `unchanged` or `fence`.
+    kind: &'static str,
+    /// Its key or prefix. Null for a fence.
+    key: Option<String>,
 }
 
 impl Problem {
@@ -39,7 +50,8 @@ impl Problem {
             detail.replace_range(detail.floor_char_boundary(kept)..detail.ceil_char_boundary(detail.len() - kept), "…");
         }
         let title = status.canonical_reason().unwrap_or_default();
-        Self { r#type: "about:blank", title, status: status.as_u16(), kind, detail, blockers: Vec::new() }
+        let (status, blockers) = (status.as_u16(), Vec::new());
+        Self { r#type: "about:blank", title, status, kind, detail, blockers, failed_condition: None }
     }
 
     /// A request that must be corrected, with a status that says more than 400 does.
@@ -49,6 +61,10 @@ impl Problem {
 
     pub fn invalid(detail: impl Into<String>) -> Self {
         Self::refused(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub fn incompatible(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorKind::Incompatible.as_str(), detail)
     }
 
     /// A fault of the server's own.
@@ -63,6 +79,10 @@ impl Problem {
     pub fn value_too_large() -> Self {
         let detail = "the value is past the limit of 1 MiB; split it or store it elsewhere";
         Self::refused(StatusCode::PAYLOAD_TOO_LARGE, detail)
+    }
+
+    pub fn session_ended() -> Self {
+        Self::new(StatusCode::GONE, "session_ended", "this session has ended, with its pins and claims; open another")
     }
 
     pub fn no_entry(key: &str) -> Self {
@@ -81,7 +101,24 @@ impl From<evenkeel::Error> for Problem {
             ErrorKind::Timeout | ErrorKind::Indeterminate => StatusCode::GATEWAY_TIMEOUT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self { blockers: Blocker::all_of(&error), ..Self::new(status, error.kind().as_str(), error.to_string()) }
+        Self {
+            blockers: Blocker::all_of(&error),
+            failed_condition: error.failed_condition().map(|condition| Box::new(condition.clone().into())),
+            ..Self::new(status, error.kind().as_str(), error.to_string())
+        }
+    }
+}
+
+impl From<evenkeel::FailedCondition> for FailedCondition {
+    fn from(condition: evenkeel::FailedCondition) -> Self {
+        let (kind, key) = match condition {
+            evenkeel::FailedCondition::Absent(key) => ("absent", Some(key)),
+            evenkeel::FailedCondition::Present(key) => ("present", Some(key)),
+            evenkeel::FailedCondition::Version(key) => ("version", Some(key)),
+            evenkeel::FailedCondition::Unchanged(prefix) => ("unchanged", Some(prefix)),
+            _ => ("fence", None),
+        };
+        Self { kind, key }
     }
 }
 

@@ -36,8 +36,11 @@ impl Goal<'_> {
             BlockerReason::Pin { prefix, revision: pin.revision.cast_unsigned(), follower }
         });
         let work = work.into_iter().filter(|work| work.target.overlaps(self.prefix));
-        let work =
-            work.map(|work| BlockerReason::Reconciler { key: work.target.key.clone(), error: work.error.clone() });
+        let work = work.cloned().map(|work| BlockerReason::Reconciler {
+            key: work.target.key,
+            error: work.error,
+            follower: work.follower,
+        });
         let reasons: Vec<_> = is_behind.then_some(BlockerReason::Behind).into_iter().chain(pins).chain(work).collect();
         if row.remaining.is_none() && !reasons.is_empty() { vec![BlockerReason::Fenced] } else { reasons }
     }
@@ -88,7 +91,8 @@ mod tests {
     #[test]
     fn only_work_that_may_miss_the_version_blocks() {
         let blocks = |key: &str, is_prefix, need| {
-            let work = ReportedWork { target: Target { key: key.to_owned(), is_prefix }, need, error: None };
+            let target = Target { key: key.to_owned(), is_prefix };
+            let work = ReportedWork { target, need, error: None, follower: None };
             !reasons(Report { work: vec![work], ..at(9) }, true, &[]).is_empty()
         };
         assert!(blocks("tables/7", false, 5) && blocks("tab", true, 5));

@@ -12,6 +12,7 @@ use futures_util::{Stream, StreamExt};
 
 use self::followers::{Follower, Followers, Ticket};
 use crate::backend::{Pull, Standing};
+use crate::mirror::Snapshot;
 use crate::model::{Change, Error, ErrorKind, Result, Version, check_name, check_prefix, sort_as_applied};
 use crate::node::{ChangeLog, Freshness, Locked, Node};
 use crate::runtime::Moment;
@@ -134,7 +135,12 @@ impl ChangeRequest {
         ChangeStream(stream::unfold(Some((self, Duration::ZERO)), next).fuse().boxed())
     }
 
-    async fn answer(mut self) -> Result<Changes> {
+    async fn answer(self) -> Result<Changes> {
+        Ok(self.answer_with_view().await?.0)
+    }
+
+    /// Also gives the snapshot at the answer's version, and the moment until which it is fresh.
+    pub(crate) async fn answer_with_view(mut self) -> Result<(Changes, Snapshot, Moment)> {
         check_prefix(&self.prefix)?;
         let shared = self.node.shared();
         if let Some(name) = &self.follower {
@@ -152,7 +158,8 @@ impl ChangeRequest {
                 result => result?,
             }
             let published = shared.next_change();
-            let Some((version, fresh_until, found)) = self.look(open.as_ref())? else { continue };
+            let Some((snapshot, fresh_until, found)) = self.look(open.as_ref())? else { continue };
+            let version = snapshot.version();
             let changes = match found {
                 Found::Reset => None,
                 Found::Listed(changes) => Some(changes),
@@ -163,8 +170,9 @@ impl ChangeRequest {
                 let (is_reset, changes) = (changes.is_none(), changes.unwrap_or_default());
                 let has_left = open.as_ref().is_some_and(|open| open.close(Some(version)));
                 let valid_for = if has_left { Duration::ZERO } else { fresh_until.since(now) };
-                return Ok(Changes { version, is_reset, valid_for, changes });
+                return Ok((Changes { version, is_reset, valid_for, changes }, snapshot, fresh_until));
             }
+            drop(snapshot);
             if self.since.replace(version) == Some(version) {
                 // Waking when the view lapses turns a silent store into an error.
                 // Reads see that moment on the coarse clock, a few milliseconds later.
@@ -175,7 +183,7 @@ impl ChangeRequest {
     }
 
     /// Reads the view and the log, and moves the follower's pin, in one step. `None` if a resync came in between.
-    fn look(&self, open: Option<&Open>) -> Result<Option<(Version, Moment, Found)>> {
+    fn look(&self, open: Option<&Open>) -> Result<Option<(Snapshot, Moment, Found)>> {
         let shared = self.node.shared();
         shared.with(|followers: &mut Followers, node| {
             let view = shared.view().load();
@@ -200,7 +208,7 @@ impl ChangeRequest {
                 }
                 node.moved_on();
             }
-            Ok(Some((view.version, fresh_until, found)))
+            Ok(Some((shared.view().snapshot(), fresh_until, found)))
         })
     }
 

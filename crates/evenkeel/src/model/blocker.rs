@@ -41,6 +41,8 @@ pub enum BlockerReason {
         key: String,
         /// The last failure, if it is failing.
         error: Option<String>,
+        /// The client whose reconciler it is, if it is not the member's own.
+        follower: Option<String>,
     },
 }
 
@@ -58,9 +60,12 @@ impl fmt::Display for Blocker {
                     None => Ok(()),
                 }
             }
-            BlockerReason::Reconciler { key, error: None } => write!(f, "is still reconciling {}", quoted(key)),
-            BlockerReason::Reconciler { key, error: Some(error) } => {
-                write!(f, "has a reconciler failing on {} ({})", quoted(key), error.escape_debug())
+            BlockerReason::Reconciler { key, error, follower } => {
+                match error {
+                    None => write!(f, "is still reconciling {}", quoted(key))?,
+                    Some(error) => write!(f, "has a reconciler failing on {} ({})", quoted(key), error.escape_debug())?,
+                }
+                follower.iter().try_for_each(|follower| write!(f, " for the follower {}", quoted(follower)))
             }
         }
     }

@@ -42,6 +42,9 @@ pub(crate) struct ReportedWork {
     /// The first revision that it may not reflect.
     pub(crate) need: Revision,
     pub(crate) error: Option<String>,
+    /// The session whose work it is, if it is not the member's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) follower: Option<String>,
 }
 
 /// A key or a prefix.

@@ -102,6 +102,7 @@ impl Queue {
             target: Target { key: key.clone(), is_prefix },
             need,
             error: self.last_error(key).filter(|_| !is_prefix).map(Error::to_string),
+            follower: None,
         };
         let room = LISTED.saturating_sub(work.len());
         if self.pending.len() <= room {

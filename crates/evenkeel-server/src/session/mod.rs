@@ -1,0 +1,180 @@
+//! Sessions: what the server keeps for each client in another language.
+//!
+//! `state` decides, and does no I/O. `values` says which entries a client needs. This file gives them a lock, a clock
+//! and the node.
+
+mod state;
+mod values;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use evenkeel::guest::{Backlog, Guest};
+use evenkeel::{Changes, Claim, Commit, Freshness, Intent, Node, Version};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
+
+pub use self::state::Report;
+use self::state::{Refusal, State};
+pub use self::values::Page;
+use self::values::Values;
+use crate::Result;
+use crate::wire::Problem;
+use crate::wire::session::HoldRequest;
+
+/// The open sessions, by id.
+#[derive(Clone, Default)]
+pub struct Sessions(Arc<Mutex<HashMap<String, Arc<Session>>>>);
+
+/// What it holds is let go only when the last request that uses it has ended.
+pub struct Session {
+    node: Node,
+    guest: Arc<Guest>,
+    mirror: Vec<String>,
+    longest_wait: Duration,
+    state: Mutex<State<Hold, Arc<Values>>>,
+    wake: Notify,
+}
+
+enum Hold {
+    Claim(Claim),
+    Intent(Intent),
+}
+
+impl Sessions {
+    /// Returns the new session's id.
+    pub async fn open(&self, node: &Node, name: String, mirror: Vec<String>, held: Option<Version>) -> Result<String> {
+        let snapshot = node.read(Freshness::Default).await?;
+        mirror.iter().try_for_each(|prefix| snapshot.try_list(prefix).map(drop))?;
+        let (guest, revision) = Guest::admit(node, name, held)?;
+        let (id, lease) = (guest.id(), node.status().lease);
+        let session = Session {
+            node: node.clone(),
+            guest: Arc::new(guest),
+            mirror,
+            // So that the next answer comes well before this one lapses.
+            longest_wait: lease / 5,
+            state: Mutex::new(State::new(revision, lease, Instant::now())),
+            wake: Notify::new(),
+        };
+        self.0.lock().insert(id.clone(), Arc::new(session));
+        tokio::spawn(self.clone().end_on_lapse(id.clone()));
+        Ok(id)
+    }
+
+    pub fn get(&self, id: &str) -> Result<Arc<Session>> {
+        let session = self.0.lock().get(id).cloned().ok_or(Refusal::Ended)?;
+        session.check()?;
+        Ok(session)
+    }
+
+    /// Returns whether there was such a session.
+    pub fn end(&self, id: &str) -> bool {
+        let Some(session) = self.0.lock().remove(id) else { return false };
+        session.state.lock().end();
+        session.wake.notify_waiters();
+        true
+    }
+
+    /// This task outlives the router, since a client trusts its last answer whatever becomes of the server.
+    async fn end_on_lapse(self, id: String) {
+        let lapses = || self.0.lock().get(&id).and_then(|session| session.state.lock().lapses(Instant::now()));
+        while let Some(lapses) = lapses() {
+            sleep_until(lapses).await;
+        }
+        self.end(&id);
+    }
+}
+
+impl Session {
+    /// Takes what the client holds, and gives it what is new, with the first page of the values.
+    pub async fn sync(&self, report: Report, backlog: Backlog, latest: bool, waits: bool) -> Result<(Changes, Page)> {
+        let (sequence, since) = (report.sequence, report.version);
+        {
+            // Under the lock, so that the node hears of two reports in their order.
+            let mut state = self.state.lock();
+            let (revision, unwanted) = state.hear(report, Instant::now())?;
+            self.guest.hold(revision, backlog);
+            drop(unwanted);
+        }
+        // A request that the client gave up must not take the wake-up that is meant for this one.
+        self.wake.notify_waiters();
+        if latest {
+            self.node.read(Freshness::Latest).await?;
+        }
+        let wait = if waits && !latest { self.longest_wait } else { Duration::ZERO };
+        let answer = tokio::select! {
+            biased;
+            answer = self.guest.changes(since, wait) => answer,
+            () = self.wake.notified() => self.guest.changes(since, Duration::ZERO).await,
+            () = self.guest.ended() => return Err(Refusal::Ended.into()),
+        };
+        // The answer's deadline rests on the node's lease, which must still be the one that reports this client.
+        self.check()?;
+        let (changes, snapshot) = answer?;
+        let values = Values::new(snapshot, &self.mirror, &changes);
+        let page = values.page(None)?;
+        let rest = page.next.is_some().then(|| Arc::new(values));
+        self.state.lock().tell(sequence, changes.version, rest, Instant::now())?;
+        Ok((changes, page))
+    }
+
+    /// A further page of the answer to the sync with this sequence.
+    pub fn page(&self, sequence: u64, after: &str) -> Result<Page> {
+        let values = self.state.lock().rest(sequence, Instant::now())?.clone();
+        Ok(values.page(Some(after))?)
+    }
+
+    /// Has the waiting sync, or else the next, answered at once.
+    pub fn wake(&self) {
+        self.wake.notify_one();
+    }
+
+    /// Applies a commit only while the session stands.
+    pub async fn commit(self: Arc<Self>, commit: Commit) -> Result<Version> {
+        // In a task, so that a client which hangs up cannot free its pins and claims while the commit travels.
+        let task = tokio::spawn(async move { self.node.commit(self.guest.fence(commit)).await });
+        Ok(task.await.map_err(Problem::failed)??)
+    }
+
+    /// Returns `false` if another has the claim.
+    pub async fn take(&self, number: u64, request: HoldRequest) -> Result<bool> {
+        if self.state.lock().has(number, Instant::now())? {
+            return Ok(true);
+        }
+        let hold = match request {
+            HoldRequest::Claim(name) => self.node.claim(&name).await?.map(Hold::Claim),
+            HoldRequest::Intent(key) => Some(Hold::Intent(self.node.intent(key).await?)),
+            HoldRequest::IntentPrefix(prefix) => Some(Hold::Intent(self.node.intent_prefix(prefix).await?)),
+        };
+        self.check()?;
+        Ok(hold.map(|hold| self.state.lock().keep(number, hold, Instant::now())).transpose()?.is_some())
+    }
+
+    /// Returns the version of an intent's touch.
+    pub async fn release(&self, number: u64) -> Result<Option<Version>> {
+        let hold = self.state.lock().release(number);
+        Ok(match hold {
+            Some(Hold::Claim(claim)) => claim.release().await.map(|()| None)?,
+            Some(Hold::Intent(intent)) => Some(intent.finish().await?),
+            None => None,
+        })
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        if self.guest.has_ended() { Err(Refusal::Ended) } else { self.state.lock().check(Instant::now()) }
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Ended => Self::session_ended(),
+            Refusal::Superseded => Self::invalid("the session has had a later sync; raise the sequence with each one"),
+            Refusal::NoPages => Self::invalid("the session's latest sync is another, or has no more pages; sync again"),
+            Refusal::Unwanted => Self::invalid("a sync has given up the hold with this number; use a new number"),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! How a node answers to the cluster for a client in another process. It is for `evenkeel-server`, whose sessions
+//! decide what a client holds and for how long. Nothing here is supported.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::feed::Changes;
+use crate::mirror::Snapshot;
+use crate::model::{
+    Commit, Condition, Error, Fencing, Id, LISTED, Report, ReportedPin, ReportedWork, Result, Revision, Target,
+    Version, check_name, check_prefix,
+};
+use crate::node::{Feature, Lease, Node};
+use crate::runtime::Moment;
+
+const MOST_GUESTS: usize = 1000;
+/// Every renewal writes the report, so a client's error text must not swell it.
+const MOST_ERROR_BYTES: usize = 500;
+
+/// A client's part of its node's report. Settles wait for it until it is dropped, or the node's lease ends.
+#[derive(Debug)]
+pub struct Guest {
+    node: Node,
+    lease: Arc<Lease>,
+    id: Id,
+}
+
+/// A key or a prefix that a client's reconciler has not finished with.
+pub struct Work {
+    /// The key, or the prefix.
+    pub key: String,
+    /// Which of the two it is.
+    pub is_prefix: bool,
+    /// The first revision that it may not reflect.
+    pub need: u64,
+    /// The last failure, if it is failing.
+    pub error: Option<String>,
+}
+
+/// What a client holds of older versions than its own.
+#[derive(Default)]
+pub struct Backlog {
+    pins: Vec<(String, u64)>,
+    work: Vec<Work>,
+}
+
+impl Backlog {
+    /// Each pin is a prefix and a revision.
+    pub fn new(pins: Vec<(String, u64)>, work: Vec<Work>) -> Result<Self> {
+        if pins.len().max(work.len()) > LISTED {
+            return Err(Error::invalid("a client lists at most 100 pins and 100 keys; fold the rest into one prefix"));
+        }
+        pins.iter()
+            .map(|(prefix, _)| prefix)
+            .chain(work.iter().map(|work| &work.key))
+            .try_for_each(|it| check_prefix(it))?;
+        Ok(Self { pins, work })
+    }
+}
+
+impl Guest {
+    /// Holds the node's present revision, which it also returns. `held` is the version that the client comes with.
+    pub fn admit(node: &Node, name: String, held: Option<Version>) -> Result<(Self, u64)> {
+        check_name("session's name", &name)?;
+        let shared = node.shared();
+        // To reset the client would let a wrong address empty it.
+        if let Some(held) = held.filter(|held| held.namespace != shared.store().backend.namespace()) {
+            return Err(Error::incompatible(format!(
+                "this client holds version {held}, of another namespace than its engine's; correct the address, or \
+                 restart the client if the namespace was made anew on purpose"
+            )));
+        }
+        let id = shared.env().new_id();
+        let admitted = shared.with(|Guests(guests): &mut Guests, locked| {
+            let lease = locked.vouching_lease()?.clone();
+            if guests.len() >= MOST_GUESTS {
+                return Some(Err(Error::unavailable("this engine has its limit of 1,000 sessions; use another")));
+            }
+            let revision = shared.view().load().version.revision();
+            guests.insert(id, (name, revision, Backlog::default()));
+            Some(Ok((lease, revision)))
+        });
+        let (lease, revision) = admitted.ok_or_else(|| shared.stale())??;
+        Ok((Self { node: node.clone(), lease, id }, revision))
+    }
+
+    /// A random name for it.
+    pub fn id(&self) -> String {
+        format!("{:016x}", self.id)
+    }
+
+    /// Says that the client reads nothing older than `revision`, but for its backlog.
+    pub fn hold(&self, revision: u64, backlog: Backlog) {
+        self.node.shared().with(|Guests(guests): &mut Guests, node| {
+            if let Some((_, held, old)) = guests.get_mut(&self.id) {
+                (*held, *old) = (revision, backlog);
+                node.moved_on();
+            }
+        });
+    }
+
+    /// Every change after `since`, and the snapshot that they lead to. `valid_for` counts from this call, not its end.
+    pub async fn changes(&self, since: Option<Version>, wait: Duration) -> Result<(Changes, Snapshot)> {
+        let shared = self.node.shared();
+        let asked_at = shared.env().now();
+        let (changes, snapshot, fresh_until) = self.node.changes("").since(since).wait(wait).answer_with_view().await?;
+        let valid_for = fresh_until.since(asked_at).min(shared.settings().usable_lease());
+        Ok((Changes { valid_for, ..changes }, snapshot))
+    }
+
+    /// Whether the node has stopped reporting it. Until its last deadline, the stored report still covers the client.
+    pub fn has_ended(&self) -> bool {
+        self.is_void() || self.node.shared().check_running().is_err()
+    }
+
+    /// Waits until it [has ended](Self::has_ended).
+    pub async fn ended(&self) {
+        while let changed = self.node.shared().next_change()
+            && !self.has_ended()
+        {
+            changed.await;
+        }
+    }
+
+    /// Makes a commit require the lease that this guest was admitted under.
+    pub fn fence(self: &Arc<Self>, mut commit: Commit) -> Commit {
+        commit.fences.push(self.clone());
+        commit.require(Condition::Member(self.lease.member))
+    }
+}
+
+impl Fencing for Guest {
+    fn namespace(&self) -> Id {
+        self.node.store().backend.namespace()
+    }
+
+    fn is_void(&self) -> bool {
+        self.lease.deadline() == Moment::PAST
+    }
+
+    fn is_over(&self) -> bool {
+        self.has_ended()
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.node.shared().with(|Guests(guests): &mut Guests, node| {
+            guests.remove(&self.id);
+            node.moved_on();
+        });
+    }
+}
+
+/// Each one's name, revision and backlog.
+#[derive(Default)]
+struct Guests(BTreeMap<Id, (String, u64, Backlog)>);
+
+impl Feature for Guests {
+    fn void(&mut self) {
+        self.0.clear();
+    }
+
+    fn report(&self, report: &mut Report) {
+        let signed = |revision: u64| Revision::try_from(revision).unwrap_or(Revision::MAX);
+        let mut work = Vec::new();
+        for (name, revision, backlog) in self.0.values() {
+            let pins = backlog.pins.iter().map(|(prefix, revision)| (&prefix[..], *revision)).chain([("", *revision)]);
+            report.pins.extend(pins.map(|(prefix, revision)| ReportedPin {
+                prefix: prefix.to_owned(),
+                revision: signed(revision),
+                follower: Some(name.clone()),
+            }));
+            work.extend(backlog.work.iter().map(|work| (name, work)));
+        }
+        // The oldest are listed, and one item on every key covers the rest.
+        work.sort_by_key(|(_, work)| work.need);
+        report.work.extend(work.iter().take(LISTED).map(|(name, work)| ReportedWork {
+            target: Target { key: work.key.clone(), is_prefix: work.is_prefix },
+            need: signed(work.need),
+            error: work.error.as_ref().map(|error| error[..error.floor_char_boundary(MOST_ERROR_BYTES)].to_owned()),
+            follower: Some((*name).clone()),
+        }));
+        report.work.extend(work.get(LISTED).map(|(_, rest)| ReportedWork {
+            target: Target { key: String::new(), is_prefix: true },
+            need: signed(rest.need),
+            error: None,
+            follower: None,
+        }));
+    }
+}
