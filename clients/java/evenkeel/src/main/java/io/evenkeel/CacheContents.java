@@ -1,0 +1,121 @@
+package io.evenkeel;
+
+import com.github.benmanes.caffeine.cache.Cache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** A cache's values, and the way back from a change to them. All but reading needs the replica's lock. */
+final class CacheContents<K, V> implements Listener {
+    private final Cache<K, Kept<K, V>> values;
+    private final TargetMap<Set<Kept<K, V>>> dependents = new TargetMap<>();
+    /** Caffeine evicts on any reader's thread, which must not wait for the lock. The next write clears these up. */
+    private final Queue<Kept<K, V>> evicted = new ConcurrentLinkedQueue<>();
+
+    private final AtomicLong invalidations = new AtomicLong();
+    /** Judged here and not by Caffeine, so that a hit reads the clock once for this and for the deadline. */
+    private final long expiryNanos;
+
+    private boolean isClosed;
+
+    CacheContents(long maximumSize, long expiryNanos) {
+        this.expiryNanos = expiryNanos;
+        values = Caffeine.newBuilder()
+                .maximumSize(maximumSize)
+                .executor(Runnable::run)
+                .<K, Kept<K, V>>evictionListener((key, kept, cause) -> evicted.add(kept))
+                .build();
+    }
+
+    @Nullable
+    Kept<K, V> get(K key, long now) {
+        Kept<K, V> kept = values.getIfPresent(key);
+        return kept != null && now - kept.loadBegan < expiryNanos ? kept : null;
+    }
+
+    void put(Kept<K, V> kept) {
+        if (isClosed) {
+            return;
+        }
+        for (Target target : kept.dependencies) {
+            dependents
+                    .like(target)
+                    .computeIfAbsent(target.text, text -> new HashSet<>(2))
+                    .add(kept);
+        }
+        Kept<K, V> replaced = values.asMap().put(kept.key, kept);
+        if (replaced != null) {
+            unindex(replaced);
+        }
+        for (Kept<K, V> gone = evicted.poll(); gone != null; gone = evicted.poll()) {
+            unindex(gone);
+        }
+    }
+
+    @Override
+    public void onChanges(List<Change> changes, Snapshot next) {
+        for (Change change : changes) {
+            for (Set<Kept<K, V>> affected : dependents.overlapping(change.target())) {
+                for (Kept<K, V> kept : List.copyOf(affected)) {
+                    unindex(kept);
+                    if (values.asMap().remove(kept.key, kept)) {
+                        invalidations.incrementAndGet();
+                    }
+                }
+            }
+        }
+    }
+
+    @Override
+    public void onReset(Snapshot next) {
+        invalidations.addAndGet(size());
+        clear();
+    }
+
+    void close() {
+        isClosed = true;
+        clear();
+    }
+
+    long invalidations() {
+        return invalidations.get();
+    }
+
+    long size() {
+        return values.estimatedSize();
+    }
+
+    private void clear() {
+        values.invalidateAll();
+        dependents.clear();
+        evicted.clear();
+    }
+
+    private void unindex(Kept<K, V> kept) {
+        for (Target target : kept.dependencies) {
+            Set<Kept<K, V>> others = dependents.like(target).get(target.text);
+            if (others != null && others.remove(kept) && others.isEmpty()) {
+                dependents.like(target).remove(target.text);
+            }
+        }
+    }
+
+    static final class Kept<K, V> {
+        final K key;
+        final @Nullable V value;
+        final List<Target> dependencies;
+        final long loadBegan;
+
+        Kept(K key, @Nullable V value, List<Target> dependencies, long loadBegan) {
+            this.key = key;
+            this.value = value;
+            this.dependencies = dependencies;
+            this.loadBegan = loadBegan;
+        }
+    }
+}
