@@ -42,7 +42,7 @@ async fn every_route_in_the_spec_asks_for_the_token_that_it_should() -> Result<(
 
     for (method, path) in requests {
         let is_open = ["/", "/assets/page.js", "/livez", "/readyz"].contains(&&*path);
-        let is_write = method != Method::GET || path.contains("ollower");
+        let is_write = method != Method::GET || path.contains("ollower") || path.contains("sessions");
         let body = if path == "/v1/commit" { r#"{"ops": [{"op": "touch", "key": "k"}]}"# } else { "{}" };
         for token in [None, Some("wrong"), Some(&FULL[..4]), Some(READ), Some(FULL)] {
             let before = send(server.put("/v1/entries/k").bearer_auth(FULL)).await?.version()?;
@@ -54,6 +54,9 @@ async fn every_route_in_the_spec_asks_for_the_token_that_it_should() -> Result<(
                 _ if is_open => assert_eq!(answer.status, 200, "{method} {path}"),
                 // The named followers above hold a settle up.
                 Some(FULL) if path == "/v1/settle" => assert!(matches!(answer.status, 200 | 504), "{answer:?}"),
+                // There is no such session, and the body suits few of its routes.
+                Some(FULL) if path.contains("{session}") => assert!(matches!(answer.status, 200 | 400 | 410)),
+                Some(FULL) if path == "/v1/tracking" => drop(answer.fails(403, "forbidden", "shared server")),
                 Some(FULL) => assert_eq!(answer.status, 200, "{method} {path}: {answer:?}"),
                 Some(READ) if !is_write => assert_eq!(answer.status, 200, "{method} {path}: {answer:?}"),
                 Some(READ) => drop(answer.fails(403, "forbidden", "only reads")),

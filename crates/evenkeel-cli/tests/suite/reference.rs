@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::{BINARY, command, lone_server, put, run, send};
 
 const COMMANDS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
-const HTTP: &str = include_str!("../../../../docs/http.md");
+const HTTP: &str = concat!(include_str!("../../../../docs/http.md"), include_str!("../../../../docs/sessions.md"));
 const RUNBOOK: &str = include_str!("../../../../docs/runbook.md");
 const ALERTS: &str = include_str!("../../../../deploy/alerts.yml");
 
