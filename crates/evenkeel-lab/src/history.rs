@@ -5,7 +5,8 @@
 //! - All times come from one true clock. An event's start is read before it begins, and its end after it is over.
 //! - The keys that it reads are empty at first, and every write to them is recorded, whatever its outcome.
 //! - No [`What::Commit`] puts a value that the same key has had before.
-//! - If it restores backups, it records a [`What::Stored`] for every commit.
+//! - If it restores a backup, each version that this discards and that anyone could show has been seen before, as in a
+//!   [`What::Stored`] for every commit.
 
 use std::fmt;
 use std::fs::File;

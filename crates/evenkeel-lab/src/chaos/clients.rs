@@ -16,8 +16,10 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::cluster::{Cluster, Life, SERVERS};
-use crate::history::{Entry, Failure, Freshness, Op, Outcome, Scope, Snapshot, What, nanos};
+use super::cluster::Cluster;
+use super::outside::Outside;
+use super::seat::Life;
+use crate::history::{Entry, Failure, Freshness, Op, Outcome, Scope, Snapshot, Source, What, nanos};
 use crate::process::http_client;
 
 const GROUPS: usize = 8;
@@ -42,7 +44,7 @@ pub(super) async fn start(cluster: &Arc<Cluster>, rng: &mut Rng, tasks: &mut Joi
     let clients = Arc::new(Clients { cluster: cluster.clone(), http, store, newest, values: 0.into() });
     tasks.spawn(clients.clone().send_requests(rng.fork()));
     tasks.spawn(clients.clone().watch_store());
-    for seat in 0..SERVERS {
+    for seat in (0..cluster.seats.len()).filter(|seat| cluster.serves_only_itself(*seat)) {
         tasks.spawn(clients.clone().watch_counters(seat));
     }
     Ok(())
@@ -54,17 +56,22 @@ impl Clients {
         while !self.cluster.is_stopping() {
             sleep(INTERVAL.mul_f64(2.0 * rng.f64())).await;
             while requests.try_join_next().is_some() {}
-            let seat = rng.usize(..SERVERS);
+            let seat = rng.usize(..self.cluster.seats.len());
             let Ok(life) = self.cluster.seats[seat].life() else { continue };
             let (this, mut rng) = (self.clone(), rng.fork());
             requests.spawn(async move {
-                let start = this.cluster.recorder.now();
-                let what = match rng.u8(..100) {
+                let choice = rng.u8(..100);
+                // A restore must not fall between a commit and its record.
+                let _still = if (1..30).contains(&choice) { Some(this.cluster.stillness.read().await) } else { None };
+                let (start, has_cache) = (this.cluster.recorder.now(), !this.cluster.seats[seat].is_server());
+                let what = match choice {
                     _ if this.cluster.takes_only_default_reads(seat) => {
                         Some(this.read(&life, Freshness::Default, &mut rng).await)
                     }
                     0..1 => this.settle(&life, &mut rng).await,
                     1..25 => Some(this.commit(&life, &mut rng).await),
+                    25..30 if this.cluster.has_clients() => this.change_outside(&life, &mut rng).await,
+                    30..55 if has_cache => this.read_cache(&life, &mut rng).await,
                     _ => Some(this.read(&life, this.freshness(&mut rng), &mut rng).await),
                 };
                 what.into_iter().for_each(|what| this.cluster.recorder.record(start, Some(life.id), what));
@@ -101,6 +108,26 @@ impl Clients {
             *self.newest.lock() = version;
         }
         What::Commit { ops, outcome }
+    }
+
+    async fn change_outside(&self, life: &Life, rng: &mut Rng) -> Option<What> {
+        let key = Outside::key(rng);
+        let generation = self.cluster.outside.change(&key).ok()?;
+        let body = json!({ "if": [], "ops": [{ "op": "touch", "key": key }] });
+        let answer = self.http.post(life.server.url("/v1/commit")).json(&body).send().await.ok()?;
+        Some(What::Changed { key, generation, version: version_in(answer).await? })
+    }
+
+    async fn read_cache(&self, life: &Life, rng: &mut Rng) -> Option<What> {
+        #[derive(Deserialize)]
+        struct Cached {
+            held: Version,
+            generation: u64,
+        }
+        let key = Outside::key(rng);
+        let answer = self.http.get(life.server.url(&format!("/cached/{key}"))).send().await.ok()?;
+        let Cached { held, generation } = answer.json().await.ok()?;
+        Some(What::Cached { key, freshness: Freshness::Default, held, source: Source::Outside(generation) })
     }
 
     async fn settle(&self, life: &Life, rng: &mut Rng) -> Option<What> {
@@ -172,6 +199,7 @@ impl Clients {
         let mut last_look = 0;
         while !self.cluster.is_stopping() {
             sleep(Duration::from_millis(500)).await;
+            let _still = self.cluster.stillness.read().await;
             let start = recorder.now();
             if let Ok(pulled) = backend.pull(&Pull::about(Vec::new())).await {
                 // The floor may have risen at any time since the last look.

@@ -1,19 +1,27 @@
-//! The database, the servers, and a proxy between the database and each server.
+//! The database, the servers and clients, and a proxy between the database and each of them.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use parking_lot::Mutex;
+use tokio::sync::RwLock;
 use tokio::time::Instant;
 
 use super::Recorder;
+use super::outside::Outside;
+use super::seat::{Life, Role, Seat};
 use crate::history::{NodeId, What, nanos};
+use crate::process::Port;
 use crate::{Database, Kind, Proxy, Server, eventually};
 
-pub(super) const SERVERS: usize = 4;
+/// They have the first seats.
+const SERVERS: usize = 4;
+/// The seats of the servers that clients share, in the order in which they try them. The first can be killed.
+const SHARED: [usize; 2] = [2, 0];
 /// The seat whose server has no hints.
 const POLLER: usize = SERVERS - 1;
 pub(super) const LEASE: Duration = Duration::from_secs(4);
@@ -25,37 +33,17 @@ pub(super) struct Cluster {
     pub(super) recorder: Recorder,
     pub(super) seats: Vec<Seat>,
     pub(super) database: Database,
+    pub(super) outside: Outside,
+    /// Whatever changes the store or looks straight at it shares this. A backup or a restore has it alone.
+    pub(super) stillness: RwLock<()>,
     binary: PathBuf,
     lives: AtomicU32,
     is_stopping: AtomicBool,
     is_poller_alone: AtomicBool,
 }
 
-/// A place for one server at a time.
-pub(super) struct Seat {
-    pub(super) proxy: Option<Proxy>,
-    life: Mutex<Option<Life>>,
-}
-
-#[derive(Clone)]
-pub(super) struct Life {
-    pub(super) id: NodeId,
-    pub(super) server: Arc<Server>,
-}
-
-impl Seat {
-    pub(super) fn life(&self) -> Result<Life> {
-        self.life.lock().clone().context("the seat is empty")
-    }
-
-    pub(super) async fn kill(&self) -> Result<()> {
-        let life = self.life.lock().take().context("the seat is empty")?;
-        life.server.kill().await.map(drop)
-    }
-}
-
 impl Cluster {
-    pub(super) async fn start(kind: Kind, binary: PathBuf) -> Result<Self> {
+    pub(super) async fn start(kind: Kind, binary: PathBuf, clients: &[PathBuf]) -> Result<Self> {
         // A database that is restarted every few seconds must reclaim space more often than it does by default.
         let settings: &[&str] = match kind {
             // A connection that was silenced during its handshake holds up a shutdown until it times out.
@@ -72,37 +60,69 @@ impl Cluster {
         };
         let builder = settings.iter().fold(Database::builder(kind).durable(), |b, flag| b.server_argument(*flag));
         let database = builder.start().await?;
+        let servers = (0..SERVERS).map(|_| Port::reserve().map(Role::Server)).collect::<Result<Vec<_>>>()?;
+        let clients = clients.iter().flat_map(|program| [Role::Parent(program.clone()), Role::Guest(program.clone())]);
         let mut seats = Vec::new();
-        for _ in 0..SERVERS {
-            let proxy = if kind.is_network() { Some(Proxy::start(database.address()).await?) } else { None };
-            seats.push(Seat { proxy, life: Mutex::default() });
+        for role in servers.into_iter().chain(clients) {
+            let has_link = kind.is_network() && !matches!(role, Role::Guest(_));
+            seats.push(Seat::new(role, if has_link { Some(Proxy::start(database.address()).await?) } else { None }));
         }
-        let recorder = Recorder { origin: Instant::now(), history: Mutex::default() };
-        let (is_stopping, is_poller_alone) = Default::default();
-        let cluster = Self { recorder, seats, database, binary, lives: 0.into(), is_stopping, is_poller_alone };
+        let cluster = Self {
+            recorder: Recorder { origin: Instant::now(), history: Mutex::default() },
+            seats,
+            database,
+            outside: Outside::new()?,
+            stillness: RwLock::default(),
+            binary,
+            lives: 0.into(),
+            is_stopping: false.into(),
+            is_poller_alone: false.into(),
+        };
         cluster.fill_seats().await?;
         Ok(cluster)
     }
 
-    /// Starts a server in each empty seat.
+    pub(super) fn has_clients(&self) -> bool {
+        self.seats.len() > SERVERS
+    }
+
+    /// Whether a seat's pulls are all for its own requests, so that *Quiet* can judge their number.
+    pub(super) fn serves_only_itself(&self, seat: usize) -> bool {
+        seat < SERVERS && !(self.has_clients() && SHARED.contains(&seat))
+    }
+
+    /// Starts a process in each empty seat.
     pub(super) async fn fill_seats(&self) -> Result<()> {
         for (index, seat) in self.seats.iter().enumerate().filter(|(_, seat)| seat.life().is_err()) {
-            let url =
-                seat.proxy.as_ref().map_or_else(|| self.database.url(), |p| self.database.url_via(&[p.address()]));
-            let id = self.lives.fetch_add(1, Ordering::Relaxed);
-            let mut command = Server::command(&self.binary, &url);
-            command.args([
-                format!("--name=node-{id}"),
-                format!("--lease={LEASE:?}"),
-                format!("--retention={RETENTION}"),
-            ]);
-            command.args((index == POLLER).then_some("--no-hints"));
-            let start = self.recorder.now();
-            let server = Arc::new(Server::spawn(&command).await?);
+            let (id, start) = (self.lives.fetch_add(1, Ordering::Relaxed), self.recorder.now());
+            let server = Arc::new(Server::spawn(&self.command(index, id)).await?);
             self.recorder.record(start, Some(id), What::Started { lease: nanos(LEASE), poll: nanos(POLL) });
-            *seat.life.lock() = Some(Life { id, server });
+            seat.fill(Life { id, server });
         }
         Ok(())
+    }
+
+    fn command(&self, index: usize, id: NodeId) -> Command {
+        let (seat, name) = (&self.seats[index], format!("node-{id}"));
+        let store = seat.proxy.as_ref().map_or_else(|| self.database.url(), |p| self.database.url_via(&[p.address()]));
+        let (program, urls) = match &seat.role {
+            Role::Server(port) => {
+                let mut command = Server::command_at(&self.binary, &store, port.address());
+                command.args([
+                    format!("--name={name}"),
+                    format!("--lease={LEASE:?}"),
+                    format!("--retention={RETENTION}"),
+                ]);
+                command.args((index == POLLER).then_some("--no-hints"));
+                return command;
+            }
+            Role::Parent(program) => (program, vec![store]),
+            Role::Guest(program) => (program, SHARED.iter().filter_map(|seat| self.seats[*seat].url()).collect()),
+        };
+        let mut command = Command::new(program);
+        command.args([name, LEASE.as_secs().to_string()]).arg(self.outside.directory()).args(urls);
+        command.env("EVENKEEL_BIN", &self.binary);
+        command
     }
 
     pub(super) async fn wait_until_ready(&self) -> Result<()> {

@@ -4,12 +4,14 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use evenkeel::Store;
 use fastrand::Rng;
 use futures_util::future::try_join_all;
+use rustix::process::Signal;
 use tokio::time::sleep;
 
-use super::cluster::{Cluster, LEASE, SERVERS};
-use crate::Kind;
+use super::cluster::{Cluster, LEASE};
+use super::seat::{Role, Seat};
 use crate::history::What;
 
 const FAULTS_AT_ONCE: usize = 3;
@@ -26,15 +28,38 @@ pub(super) enum Fault {
     Swallow,
     RestartDatabase,
     KillDatabase,
+    KillClient,
+    FreezeClient,
+    KillEngine,
+    FreezeEngine,
+    /// The client is frozen past its lease, and wakes to an old answer from an engine that can give no other.
+    FreezeInTurn,
+    /// It has a round to itself.
+    Restore,
 }
 
 impl Fault {
-    pub(super) fn all_on(kind: Kind) -> Vec<Self> {
-        let network = [Self::Refuse, Self::Swallow, Self::RestartDatabase, Self::KillDatabase];
-        [Self::KillServer, Self::FreezeServer]
-            .into_iter()
-            .chain(network.into_iter().filter(|_| kind.is_network()))
-            .collect()
+    pub(super) fn all_in(cluster: &Cluster) -> Vec<Self> {
+        let mut all = vec![Self::KillServer, Self::FreezeServer];
+        if cluster.database.kind().is_network() {
+            all.extend([Self::Refuse, Self::Swallow, Self::RestartDatabase, Self::KillDatabase]);
+        }
+        if cluster.has_clients() {
+            all.extend([Self::KillClient, Self::FreezeClient, Self::KillEngine, Self::FreezeEngine]);
+            all.extend([Self::FreezeInTurn, Self::Restore]);
+        }
+        all
+    }
+
+    fn can_strike(self, index: usize, seat: &Seat) -> bool {
+        match self {
+            Self::KillServer => seat.is_server() && index >= SURVIVORS,
+            Self::FreezeServer => seat.is_server(),
+            Self::Refuse | Self::Swallow => seat.proxy.is_some(),
+            Self::KillClient | Self::FreezeClient => !seat.is_server(),
+            Self::KillEngine | Self::FreezeEngine | Self::FreezeInTurn => matches!(seat.role, Role::Parent(_)),
+            Self::RestartDatabase | Self::KillDatabase | Self::Restore => false,
+        }
     }
 
     fn is_on_database(self) -> bool {
@@ -44,20 +69,22 @@ impl Fault {
 
 /// Faults that have not happened yet go first, so that even a short run has them all. Returns what was done.
 pub(super) async fn round(cluster: &Cluster, rng: &mut Rng, unused: &mut Vec<Fault>) -> Result<String> {
-    let all = Fault::all_on(cluster.database.kind());
+    let all = Fault::all_in(cluster);
     rng.shuffle(unused);
     unused.sort_by_key(|fault| !fault.is_on_database());
     let mut candidates = unused.clone();
     candidates.extend((0..rng.usize(1..=FAULTS_AT_ONCE)).map(|_| all[rng.usize(..all.len())]));
+    if candidates[0] == Fault::Restore {
+        unused.retain(|fault| *fault != Fault::Restore);
+        return restore(cluster).await.context("restore");
+    }
 
     // Each fault has a target to itself. The database's is `None`.
     let mut chosen: Vec<(Fault, Option<usize>)> = Vec::new();
     for fault in candidates {
-        let mut targets: Vec<_> = match fault {
-            _ if fault.is_on_database() => vec![None],
-            Fault::KillServer => (SURVIVORS..SERVERS).map(Some).collect(),
-            _ => (0..SERVERS).map(Some).collect(),
-        };
+        let seats = cluster.seats.iter().enumerate().filter(|(index, seat)| fault.can_strike(*index, seat));
+        let mut targets: Vec<_> = seats.map(|(index, _)| Some(index)).collect();
+        targets.extend(fault.is_on_database().then_some(None));
         targets.retain(|target| chosen.iter().all(|(_, taken)| taken != target));
         chosen.extend(rng.choice(targets).filter(|_| chosen.len() < FAULTS_AT_ONCE).map(|target| (fault, target)));
     }
@@ -84,21 +111,61 @@ async fn suffer(cluster: &Cluster, fault: Fault, seat: usize, length: Duration) 
     let (seat, database) = (&cluster.seats[seat], &cluster.database);
     let proxy = || seat.proxy.as_ref().context("this store has no network");
     match fault {
-        Fault::KillServer => seat.kill().await?,
-        Fault::FreezeServer => seat.life()?.server.freeze().await?,
+        Fault::KillServer | Fault::KillClient => seat.kill().await?,
+        Fault::FreezeServer | Fault::FreezeClient => seat.life()?.server.freeze().await?,
         Fault::Refuse => proxy()?.refuse(),
         Fault::Swallow => proxy()?.swallow(),
         Fault::RestartDatabase => database.stop().await?,
         Fault::KillDatabase => database.kill().await?,
+        Fault::KillEngine => seat.engine().await?.signal(Signal::KILL)?,
+        Fault::FreezeEngine => return freeze_engine(seat, length).await,
+        Fault::FreezeInTurn => return freeze_in_turn(seat).await,
+        Fault::Restore => unreachable!("it strikes no seat, and so is never chosen"),
     }
     sleep(length).await;
     match fault {
-        Fault::KillServer => {}
-        Fault::FreezeServer => seat.life()?.server.thaw()?,
+        Fault::FreezeServer | Fault::FreezeClient => seat.life()?.server.thaw()?,
         Fault::Refuse | Fault::Swallow => proxy()?.pass(),
         Fault::RestartDatabase | Fault::KillDatabase => database.restart().await?,
+        _ => {}
     }
     Ok(())
+}
+
+async fn freeze_engine(seat: &Seat, length: Duration) -> Result<()> {
+    let engine = seat.engine().await?;
+    engine.signal(Signal::STOP)?;
+    sleep(length).await;
+    engine.signal(Signal::CONT)
+}
+
+async fn freeze_in_turn(seat: &Seat) -> Result<()> {
+    let (client, engine) = (seat.life()?.server, seat.engine().await?);
+    client.freeze().await?;
+    sleep(LEASE + LEASE / 4).await;
+    engine.signal(Signal::STOP)?;
+    client.thaw()?;
+    sleep(LEASE / 4).await;
+    engine.signal(Signal::CONT)
+}
+
+/// The checkers must know which versions a restore discards, and when. So no commit is in flight at the backup or
+/// at the restore, no other fault leaves one in doubt between them, and nobody reaches the store while it is replaced.
+async fn restore(cluster: &Cluster) -> Result<String> {
+    let (recorder, database) = (&cluster.recorder, &cluster.database);
+    let (to, backup) = {
+        let _still = cluster.stillness.write().await;
+        (Store::open(&database.url()).await?.head().await?, database.backup().await?)
+    };
+    sleep(LEASE / 4).await;
+    let _still = cluster.stillness.write().await;
+    let (start, proxies) = (recorder.now(), || cluster.seats.iter().filter_map(|seat| seat.proxy.as_ref()));
+    proxies().for_each(|proxy| proxy.refuse());
+    recorder.record(start, None, What::Restored { to });
+    database.restore(&backup).await?;
+    proxies().for_each(|proxy| proxy.pass());
+    recorder.record(start, None, What::Fault { fault: Fault::Restore.to_string() });
+    Ok(format!("{} to revision {}", Fault::Restore, to.revision()))
 }
 
 impl fmt::Display for Fault {
@@ -110,6 +177,12 @@ impl fmt::Display for Fault {
             Self::Swallow => "silence server",
             Self::RestartDatabase => "restart database",
             Self::KillDatabase => "kill database",
+            Self::KillClient => "kill client",
+            Self::FreezeClient => "freeze client",
+            Self::KillEngine => "kill engine",
+            Self::FreezeEngine => "freeze engine",
+            Self::FreezeInTurn => "freeze client, then engine",
+            Self::Restore => "restore database",
         })
     }
 }

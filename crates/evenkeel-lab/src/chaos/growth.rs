@@ -22,6 +22,11 @@ impl Growth {
         let mebibytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
         for (index, seat) in cluster.seats.iter().enumerate() {
             let server = seat.life()?.server;
+            if !seat.is_server() {
+                add(format!("client {index} memory, MiB"), mebibytes(server.resident_bytes()?), 4.0);
+                add(format!("client {index} threads"), server.threads()? as f64, 8.0);
+                continue;
+            }
             let metrics = server.get("/metrics").send().await?.error_for_status()?.text().await?;
             let tasks = metrics.lines().find_map(|line| line.strip_prefix("evenkeel_server_tasks "));
             add(format!("server {index} memory, MiB"), mebibytes(server.resident_bytes()?), 1.0);

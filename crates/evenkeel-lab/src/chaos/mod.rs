@@ -7,6 +7,8 @@ mod clients;
 mod cluster;
 mod faults;
 mod growth;
+mod outside;
+mod seat;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -49,16 +51,21 @@ pub struct Chaos {
     /// The `evenkeel` binary [default: the one beside this program, built first if cargo is running this]
     #[arg(long, value_name = "FILE")]
     pub binary: Option<PathBuf>,
+    /// A program that puts a Java or Python client behind HTTP, such as clients/python/tests/chaos/probe. Each runs
+    /// twice, on an engine of its own and on shared servers. Engines then suffer too, and the store is restored
+    #[arg(long = "client", value_name = "PROGRAM")]
+    pub clients: Vec<PathBuf>,
 }
 
 impl Chaos {
     pub async fn run(self) -> Result<ExitCode> {
         ensure!(self.store != Kind::Memory, "chaos needs a real store: choose sqlite, postgres, mysql or etcd");
+        ensure!(self.clients.is_empty() || self.store.is_network(), "with --client, choose postgres, mysql or etcd");
         let binary = self.binary.clone().map_or_else(crate::process::evenkeel_binary, Ok)?;
         let beside = std::env::current_exe()?.with_file_name(format!("chaos-{}-{}.jsonl", self.store, self.seed));
         let path = self.history.clone().unwrap_or(beside);
 
-        let cluster = Arc::new(Cluster::start(self.store, binary).await?);
+        let cluster = Arc::new(Cluster::start(self.store, binary, &self.clients).await?);
         let mut rng = Rng::with_seed(self.seed);
         let mut clients = JoinSet::new();
         clients::start(&cluster, &mut rng, &mut clients).await?;
@@ -71,8 +78,8 @@ impl Chaos {
         let history = std::mem::take(&mut *cluster.recorder.history.lock());
         history.save(&path)?;
         let seconds = self.duration.as_secs();
-        let fed_by_http = Guarantee::ALL.into_iter().filter(|guarantee| *guarantee != Guarantee::NoStaleFill);
-        let report = check(&history, &fed_by_http.map(|guarantee| (guarantee, seconds.max(10))).collect::<Vec<_>>());
+        let fed = Guarantee::ALL.into_iter().filter(|it| *it != Guarantee::NoStaleFill || cluster.has_clients());
+        let report = check(&history, &fed.map(|guarantee| (guarantee, seconds.max(10))).collect::<Vec<_>>());
         print!("{report}");
         let is_flat = growth.report(self.duration);
         let faults = history.events.iter().filter(|event| matches!(event.what, What::Fault { .. })).count();
@@ -92,7 +99,7 @@ impl Chaos {
 
     async fn rounds(&self, cluster: &Cluster, rng: &mut Rng, growth: &mut Growth) -> Result<()> {
         let (recorder, started) = (&cluster.recorder, Instant::now());
-        let mut unused = Fault::all_on(self.store);
+        let mut unused = Fault::all_in(cluster);
         unused.iter().for_each(|fault| recorder.record(0, None, What::Planned { fault: fault.to_string() }));
         while started.elapsed() < self.duration || !unused.is_empty() {
             let done = faults::round(cluster, rng, &mut unused).await?;

@@ -1,7 +1,7 @@
 //! A running `evenkeel serve`.
 
 use std::ffi::OsStr;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Deref;
 use std::process::Command;
 
@@ -28,8 +28,13 @@ impl Server {
 
     /// The command that [`start`](Self::start) runs, with none of the caller's `EVENKEEL_*` settings.
     pub fn command(binary: impl AsRef<OsStr>, store: &str) -> Command {
+        Self::command_at(binary, store, (Ipv4Addr::LOCALHOST, 0).into())
+    }
+
+    /// The same, on a port of the caller's choice.
+    pub fn command_at(binary: impl AsRef<OsStr>, store: &str, address: SocketAddr) -> Command {
         let mut command = Command::new(binary);
-        command.args(["serve", "--store", store, "--listen", "127.0.0.1:0"]);
+        command.args(["serve", "--store", store, "--listen", &address.to_string()]);
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"EVENKEEL_")) {
             command.env_remove(name);
         }
