@@ -10,7 +10,6 @@ mod commands;
 mod conditional;
 mod engine;
 mod environment;
-mod follower;
 mod http;
 mod operating;
 mod overload;
