@@ -86,6 +86,12 @@
       <version>3.5.4</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.xerial</groupId>
+      <artifactId>sqlite-jdbc</artifactId>
+      <version>3.50.3.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -139,6 +145,22 @@
             <configuration>
               <archive><addMavenDescriptor>false</addMavenDescriptor></archive>
             </configuration>
+          </plugin>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>packaged</id>
+                <phase>integration-test</phase>
+                <goals><goal>test</goal></goals>
+                <configuration>
+                  <includes><include>**/*IT.java</include></includes>
+                  <systemPropertyVariables>
+                    <evenkeel.jar>${project.build.directory}/evenkeel-${project.version}-all.jar</evenkeel.jar>
+                  </systemPropertyVariables>
+                </configuration>
+              </execution>
+            </executions>
           </plugin>
           <plugin>
             <artifactId>maven-shade-plugin</artifactId>

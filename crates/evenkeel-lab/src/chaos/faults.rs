@@ -95,8 +95,12 @@ pub(super) async fn round(cluster: &Cluster, rng: &mut Rng, unused: &mut Vec<Fau
         async move {
             sleep(delay).await;
             let start = cluster.recorder.now();
-            // A database that is away for long would hide what the other faults do.
-            let length = if fault.is_on_database() { length / 3 } else { length };
+            let length = match fault {
+                // A database that is away for long would hide what the other faults do.
+                _ if fault.is_on_database() => length / 3,
+                Fault::FreezeInTurn => LEASE + length / 4,
+                _ => length,
+            };
             suffer(cluster, fault, seat.unwrap_or_default(), length).await.with_context(|| format!("{fault}"))?;
             cluster.recorder.record(start, None, What::Fault { fault: fault.to_string() });
             anyhow::Ok(format!("{fault}{} for {length:.1?}", seat.map(|seat| format!(" {seat}")).unwrap_or_default()))
@@ -119,7 +123,7 @@ async fn suffer(cluster: &Cluster, fault: Fault, seat: usize, length: Duration) 
         Fault::KillDatabase => database.kill().await?,
         Fault::KillEngine => seat.engine().await?.signal(Signal::KILL)?,
         Fault::FreezeEngine => return freeze_engine(seat, length).await,
-        Fault::FreezeInTurn => return freeze_in_turn(seat).await,
+        Fault::FreezeInTurn => return freeze_in_turn(seat, length).await,
         Fault::Restore => unreachable!("it strikes no seat, and so is never chosen"),
     }
     sleep(length).await;
@@ -139,10 +143,10 @@ async fn freeze_engine(seat: &Seat, length: Duration) -> Result<()> {
     engine.signal(Signal::CONT)
 }
 
-async fn freeze_in_turn(seat: &Seat) -> Result<()> {
+async fn freeze_in_turn(seat: &Seat, length: Duration) -> Result<()> {
     let (client, engine) = (seat.life()?.server, seat.engine().await?);
     client.freeze().await?;
-    sleep(LEASE + LEASE / 4).await;
+    sleep(length).await;
     engine.signal(Signal::STOP)?;
     client.thaw()?;
     sleep(LEASE / 4).await;

@@ -51,7 +51,7 @@ pub struct Chaos {
     /// The `evenkeel` binary [default: the one beside this program, built first if cargo is running this]
     #[arg(long, value_name = "FILE")]
     pub binary: Option<PathBuf>,
-    /// A program that puts a Java or Python client behind HTTP, such as clients/python/tests/chaos/probe. Each runs
+    /// A program that puts a Java or Python client behind HTTP, such as clients/python/tests/chaos/probe.py. Each runs
     /// twice, on an engine of its own and on shared servers. Engines then suffer too, and the store is restored
     #[arg(long = "client", value_name = "PROGRAM")]
     pub clients: Vec<PathBuf>,

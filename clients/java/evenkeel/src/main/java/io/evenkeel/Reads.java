@@ -47,7 +47,7 @@ final class Reads {
                 if (age.compareTo(freshness.age) <= 0) {
                     return view.snapshot;
                 }
-                return catchUp("Cache-Control", "max-age=" + freshness.age.getSeconds(), null);
+                return catchUp("Cache-Control", "max-age=" + freshness.age.toSeconds(), null);
             case LATEST:
                 return catchUp("Cache-Control", "no-cache", null);
         }
