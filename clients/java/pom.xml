@@ -16,6 +16,7 @@
 
   <modules>
     <module>evenkeel</module>
+    <module>probe</module>
   </modules>
 
   <properties>

@@ -25,12 +25,13 @@ final class EngineProcess {
     }
 
     static EngineProcess start(Settings settings, boolean mayCreate, Threads threads) {
+        StoreAccess access = StoreAccess.of(settings);
         try (EngineBinary binary = EngineBinary.find(settings)) {
-            Process process = binary.start(EngineEnvironment.forChild(settings.store));
+            Process process = binary.start(EngineEnvironment.forChild(access));
             try {
                 threads.start("engine-log", () -> EngineLog.passOn(process.getErrorStream()));
                 String token = UUID.randomUUID().toString();
-                URI address = greet(process, settingsLine(settings, token, mayCreate), threads);
+                URI address = greet(process, settingsLine(settings, access, token, mayCreate), threads);
                 EngineProcess engine = new EngineProcess(process, new Endpoint(address, token, null, threads));
                 threads.start("engine-watch", engine::watch);
                 return engine;
@@ -84,14 +85,12 @@ final class EngineProcess {
         }
     }
 
-    private static Json settingsLine(Settings settings, String token, boolean mayCreate) {
+    private static Json settingsLine(Settings settings, StoreAccess access, String token, boolean mayCreate) {
         return settings.identity()
-                .with("store", settings.store)
+                .with("store", access.url)
                 .with("token", token)
                 .with("user", settings.user)
-                .with(
-                        "password",
-                        settings.password != null ? settings.password : EngineEnvironment.password(settings.store))
+                .with("password", access.password)
                 .with("create", mayCreate);
     }
 

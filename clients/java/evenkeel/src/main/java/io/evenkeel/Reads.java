@@ -36,9 +36,12 @@ final class Reads {
                 return replica.inStep().snapshot;
             case AT_LEAST:
                 Version version = requireNonNull(freshness.version);
-                // The view is read again, since the version may have been published after the first look.
-                if (view.session.hasReached(version) && replica.view().session == view.session && replica.isInStep()) {
-                    return replica.view().snapshot;
+                if (view.session.hasReached(version)) {
+                    // The view is read again, since the version may have been published after the first look.
+                    View present = replica.view();
+                    if (present.session == view.session && present.isInStepAt(replica.now())) {
+                        return present.snapshot;
+                    }
                 }
                 return catchUp("Evenkeel-Min-Version", version.toString(), version);
             case MAX_AGE:

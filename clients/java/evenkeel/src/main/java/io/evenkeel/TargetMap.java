@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.TreeMap;
 
 /** A map from keys and prefixes, which finds all that share a key with a given one. Not thread-safe. */
@@ -54,7 +55,7 @@ final class TargetMap<V> {
         }
     }
 
-    private void addLonger(TreeMap<String, V> map, String prefix, List<V> found) {
+    private void addLonger(NavigableMap<String, V> map, String prefix, List<V> found) {
         for (Map.Entry<String, V> entry : map.tailMap(prefix, false).entrySet()) {
             if (!entry.getKey().startsWith(prefix)) {
                 return;

@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.stream.Collectors;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -15,6 +16,7 @@ class DocsTest {
     final Rig rig = new Rig();
 
     @Test
+    @Tag("quick")
     void theReadmesExampleRunsAndIsThePagesFirst() throws Exception {
         String example = Examples.on("README.md").get(0);
         assertThat(Examples.on("docs/java.md").get(0)).isEqualTo(example);

@@ -5,6 +5,7 @@ import static io.evenkeel.Rig.until;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.BufferedReader;
 import java.io.File;
@@ -17,12 +18,15 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledForJreRange;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.JRE;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The life of a child engine. */
 class EngineTest {
@@ -30,6 +34,7 @@ class EngineTest {
     final Rig rig = new Rig();
 
     @Test
+    @Tag("quick")
     void anEngineEndsWhenItsParentIsKilledAndLeavesNoFile() throws Exception {
         Process parent = rig.own(packedHost("wait"));
         long engine = firstNumber(parent);
@@ -40,6 +45,7 @@ class EngineTest {
     }
 
     @Test
+    @Tag("quick")
     void nothingIsLeftAfterClose() throws Exception {
         String output = rig.output(host(Rig.classPath(), rig.store, "run"));
         assertThat(output).contains("read: 1", "not daemons: []", "left: []");
@@ -57,16 +63,23 @@ class EngineTest {
 
     @Test
     @EnabledForJreRange(max = JRE.JAVA_17, disabledReason = "later JDKs allow no security manager")
+    @Tag("quick")
     void aCallerMayBeForbiddenSocketsFilesProcessesAndThreads() throws Exception {
         assertThat(rig.output(host(Rig.classPath(), rig.store, "guard"))).contains("read: 1", "left: []");
     }
 
-    @Test
+    @ParameterizedTest
+    @CsvSource({
+        "PGPASSWORD, ''",
+        "STORE_SECRET, ?password_env=STORE_SECRET",
+        "PGSECRET, ?password_env=PGSECRET&sslmode=disable"
+    })
     @EnabledOnOs(OS.LINUX)
-    void noSecretIsInTheEnginesArgumentsOrEnvironment() throws Exception {
-        ProcessBuilder builder = host(Rig.classPath(), new Database(Database.Kind.POSTGRES).url(), "wait");
+    void noSecretIsInTheEnginesArgumentsOrEnvironment(String variable, String options) throws Exception {
+        ProcessBuilder builder = host(Rig.classPath(), new Database(Database.Kind.POSTGRES).url() + options, "wait");
         builder.environment()
-                .putAll(Map.of("PGPASSWORD", Database.PASSWORD, "API_KEY", Database.PASSWORD, "PGAPPNAME", "kept"));
+                .putAll(Map.of(variable, Database.PASSWORD, "API_KEY", Database.PASSWORD, "PGAPPNAME", "kept"));
+
         Path engine = Path.of("/proc/" + firstNumber(rig.own(builder)));
         assertThat(Files.readString(engine.resolve("cmdline"))).isEqualTo(Rig.binary() + "\0engine\0");
         assertThat(Files.readString(engine.resolve("environ")))
@@ -111,6 +124,7 @@ class EngineTest {
     }
 
     @Test
+    @Tag("quick")
     void aProgramThatCannotBeRunOrIsNoEngineNamesTheRemedy() throws Exception {
         Path plain = Files.writeString(rig.folder.resolve("plain"), "");
         assertThatThrownBy(Evenkeel.builder(rig.store).engineBinary(plain)::start)
@@ -128,14 +142,14 @@ class EngineTest {
 
     @Test
     @EnabledOnOs(OS.LINUX)
+    @Tag("quick")
     void aFolderMountedNoexecNamesTheRemedy() throws Exception {
         Path engines = Files.createDirectory(rig.folder.resolve("engines"));
         String mount = "mount -t tmpfs -o noexec none '" + engines + "' && exec \"$@\"";
         List<String> privately = List.of("unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh");
         ProcessBuilder probe = new ProcessBuilder(new ArrayList<>(privately));
         probe.command().add("true");
-        org.junit.jupiter.api.Assumptions.assumeTrue(
-                rig.own(probe).waitFor() == 0, "this account may make no private mount");
+        assumeTrue(rig.own(probe).waitFor() == 0, "this account may make no private mount");
 
         ProcessBuilder builder = packedHost("run");
         builder.command().addAll(0, privately);

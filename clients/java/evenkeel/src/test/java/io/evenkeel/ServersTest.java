@@ -17,6 +17,7 @@ import java.util.Base64;
 import java.util.List;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManagerFactory;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -40,6 +41,7 @@ class ServersTest {
     }
 
     @Test
+    @Tag("quick")
     void httpsChecksTheCertificateAndItsName() throws Exception {
         KeyStore keys = selfSigned();
         Certificate certificate = keys.getCertificate("server");
