@@ -5,7 +5,7 @@ import threading
 
 import pytest
 import trustme
-from support import PATIENCE
+from support import PATIENCE, eventually
 
 import evenkeel
 from evenkeel import Change, Commit, Freshness
@@ -92,15 +92,35 @@ def test_a_listener_has_run_before_its_version_is_confirmed(site):
     assert update.changes[0].affects("k")
 
 
-def test_a_listener_that_fails_or_waits_for_its_client_is_logged_and_the_others_still_hear(keel, caplog):
-    heard = []
-    keel.listen(lambda update: keel.put("loop", "x"))
+def test_a_listener_that_fails_or_waits_for_its_client_gets_a_reset_and_the_others_still_hear(keel, caplog):
+    heard, resets = [], []
+    keel.listen(lambda update: resets.append(update.snapshot.get("k")) if update.reset else keel.put("loop", "x"))
     stop = keel.listen(lambda update: heard.append(keel.snapshot().get("k")))
     keel.put("k", "one")
     stop()
     keel.put("k", "two")
     assert heard == [b"one"]
+    assert resets == [b"one", b"two"]
     assert "a listener cannot wait" in caplog.text
+
+
+def test_a_client_is_stale_for_as_long_as_a_listener_cannot_drop_what_it_holds(site):
+    keel, writer = site.connect(lease=2), site.connect(name="b")
+    held, is_broken = {"k": "old"}, True
+
+    def forget(update):
+        if is_broken:
+            raise OSError("the disk is full")
+        held.clear()
+
+    keel.listen(forget)
+    writer.settle(writer.touch("k"), timeout=60)
+    assert not keel.is_fresh
+    with pytest.raises(evenkeel.StaleError, match="a listener keeps failing"):
+        keel.snapshot()
+    is_broken = False
+    eventually(lambda: keel.is_fresh)
+    assert held == {}
 
 
 def test_a_closed_client_says_so_and_leaves_nothing(site):

@@ -6,17 +6,18 @@ import atexit
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from evenkeel._changes import Update
-from evenkeel._clock import system_clock
-from evenkeel._errors import InvalidError
+from evenkeel._clock import back_off, system_clock
+from evenkeel._errors import Error, InvalidError
 from evenkeel._follower import Follower
 from evenkeel._loop import Loop, log
 from evenkeel._operations import Operations
 from evenkeel._settings import Settings
 
 _MOST_SENDERS = 64
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 
 
 class Core:
@@ -89,11 +90,25 @@ class Core:
             self.follow()
 
     def _tell(self, update: Update) -> None:
-        for listener in self._listeners.copy():
-            try:
-                listener(update)
-            except BaseException:
-                log.exception("a listener failed, so what it holds may be out of date")
+        """A listener that fails may have kept something old, so nothing is confirmed until it has taken a reset."""
+        failing = [listener for listener in self._listeners.copy() if not _hears(listener, update)]
+        reset, pauses = Update(update.snapshot, (), reset=True), back_off(_FIRST_PAUSE, _LONGEST_PAUSE)
+        while failing := [it for it in failing if it in self._listeners and not _hears(it, reset)]:
+            error = Error("a listener keeps failing; see the logger evenkeel, and mend or stop it")
+            self.follower.failed(error, ends_session=False, ends_start=False)
+            closing = self.follower.changed
+            if self.follower.is_closed:
+                return
+            wait([closing], next(pauses))
+
+
+def _hears(listener: Callable[[Update], object], update: Update) -> bool:
+    try:
+        listener(update)
+    except BaseException:
+        log.exception("a listener failed, and will be given a reset")
+        return False
+    return True
 
 
 def _senders() -> ThreadPoolExecutor:
