@@ -17,6 +17,7 @@
   <modules>
     <module>evenkeel</module>
     <module>probe</module>
+    <module>benchmarks</module>
   </modules>
 
   <properties>
