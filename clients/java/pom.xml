@@ -18,6 +18,8 @@
     <module>evenkeel</module>
     <module>probe</module>
     <module>benchmarks</module>
+    <module>spring-boot-starter</module>
+    <module>spring-example</module>
   </modules>
 
   <properties>
