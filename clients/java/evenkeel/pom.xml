@@ -204,6 +204,7 @@
                         <exclude>META-INF/DEPENDENCIES</exclude>
                         <exclude>META-INF/MANIFEST.MF</exclude>
                         <exclude>META-INF/maven/**</exclude>
+                        <exclude>META-INF/native-image/**</exclude>
                         <exclude>META-INF/services/**</exclude>
                         <exclude>META-INF/versions/**</exclude>
                       </excludes>

@@ -46,6 +46,10 @@ public final class Evenkeel implements AutoCloseable {
         loop = new SyncLoop(settings, replica, threads, holdings);
         try {
             loop.start();
+            // Caffeine's first use starts the platform's logging, which makes a thread. A later caller may be forbidden
+            // to.
+            System.getLogger(Evenkeel.class.getName());
+            loop.awaitStarted();
         } catch (RuntimeException | Error failure) {
             close();
             throw failure;

@@ -42,9 +42,12 @@ final class SyncLoop {
                 settings.servers.isEmpty() ? new ChildEngine(settings, threads) : new SharedServers(settings, threads);
     }
 
-    /** Returns once the first answer has been published. */
     void start() {
         thread = threads.start("sync", this::run);
+    }
+
+    /** Returns once the first answer has been published. */
+    void awaitStarted() {
         try {
             started.get();
         } catch (ExecutionException failure) {

@@ -16,6 +16,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -120,7 +121,7 @@ class CoordinationTest {
         AtomicInteger calls = new AtomicInteger();
         Reconciler hangsOnce = applying(entry -> {
             while (calls.get() == 0 && !Thread.currentThread().isInterrupted()) {
-                java.util.concurrent.locks.LockSupport.park();
+                LockSupport.park();
             }
             calls.incrementAndGet();
         });

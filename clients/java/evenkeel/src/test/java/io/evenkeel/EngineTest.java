@@ -98,10 +98,14 @@ class EngineTest {
 
     @Test
     void aRestartDoesNotMakeALostStoreAnew() throws Exception {
-        Evenkeel keel =
-                rig.own(rig.client("a", "memory:").lease(Duration.ofSeconds(3)).start());
+        Evenkeel keel = rig.own(rig.client("a").lease(Duration.ofSeconds(3)).start());
         keel.commit(Commit.create().put("k", "x"));
+        Path frozen = Files.createFile(rig.folder.resolve("frozen"));
         rig.killEngine("a");
+        for (String file : List.of("store.db", "store.db-wal", "store.db-shm")) {
+            Files.deleteIfExists(rig.folder.resolve(file));
+        }
+        Files.delete(frozen);
         eventually(() -> assertThatThrownBy(keel::snapshot).hasMessageContaining("is gone"));
         assertThat(keel.read(Freshness.any()).getString("k")).contains("x");
     }

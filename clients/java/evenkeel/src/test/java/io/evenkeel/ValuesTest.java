@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -58,12 +59,14 @@ public class ValuesTest {
 
     @Test
     void theLargestValuesArriveWholeInSeveralPages() throws IOException {
-        Evenkeel keel = rig.start("a");
+        // A page must come in half a lease, and a debug build of the engine is slow to encode one.
+        Evenkeel keel = rig.own(rig.client("a").lease(Duration.ofMinutes(10)).start());
         byte[] value = new byte[1 << 20];
         new Random(1).nextBytes(value);
         Commit commit = Commit.create();
         IntStream.range(0, 6).forEach(n -> commit.put("a b+c&d=%é/" + n, value));
         keel.commit(commit);
+        Rig.until(keel::isInStep);
         assertThat(keel.snapshot().list("")).hasSize(6).allMatch(entry -> Arrays.equals(entry.bytes(), value));
         assertThatThrownBy(() -> commit.put("k", new byte[value.length + 1])).hasMessageContaining("1 MiB");
     }
