@@ -13,6 +13,6 @@ def test_the_manuals_examples_run_one_after_another(site):
     run_python("\n".join(examples("docs/python.md")), cwd=site.folder)
 
 
-def test_the_readmes_example_runs(site):
-    run_python(examples("README.md")[0], cwd=site.folder)
+def test_the_readmes_examples_run(site):
+    run_python("\n".join(examples("README.md")), cwd=site.folder)
     assert (site.folder / "evenkeel.db").is_file()
