@@ -140,7 +140,7 @@ final class CacheKeys {
 
     private static boolean isTime(Object key) {
         return (key instanceof TemporalAccessor || key instanceof TemporalAmount || key instanceof ZoneId)
- && key.getClass().getPackageName().equals("java.time");
+                && key.getClass().getPackageName().equals("java.time");
     }
 
     @SuppressWarnings("JavaUtilDate")
@@ -167,8 +167,9 @@ final class CacheKeys {
     }
 
     private static IllegalArgumentException refusal(Class<?> type) {
-        return new IllegalArgumentException("a cache key has a " + type.getName() + ", which has no text form that is"
-                + " the same on every instance, so it could not be evicted there; name its fields, as in"
-                + " key = \"#plan.id\", or use strings, numbers, enums, UUIDs, times, and lists or plain records of them");
+        return new IllegalArgumentException(
+                "a cache key has a " + type.getName() + ", which has no text form that is"
+                        + " the same on every instance, so it could not be evicted there; name its fields, as in"
+                        + " key = \"#plan.id\", or use strings, numbers, enums, UUIDs, times, and lists or plain records of them");
     }
 }

@@ -10,7 +10,6 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.context.ApplicationContext;
-import org.springframework.util.ReflectionUtils;
 import org.springframework.util.StringUtils;
 
 /** Starts the client from the application's properties. */

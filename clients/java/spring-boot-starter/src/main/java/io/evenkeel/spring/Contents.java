@@ -117,8 +117,9 @@ final class Contents implements Listener {
     }
 
     private synchronized boolean isUnchanged(Fill fill) {
-        return !isClosed && Math.max(fill.shelf().clearedAt, droppedAt[slot(fill.storeKey())])
-                <= fill.began().drops();
+        return !isClosed
+                && Math.max(fill.shelf().clearedAt, droppedAt[slot(fill.storeKey())])
+                        <= fill.began().drops();
     }
 
     private static int slot(String key) {

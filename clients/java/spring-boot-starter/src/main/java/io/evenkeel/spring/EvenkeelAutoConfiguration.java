@@ -29,7 +29,6 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.core.type.AnnotatedTypeMetadata;
 import org.springframework.util.StringUtils;
-import org.springframework.util.function.SingletonSupplier;
 
 /**
  * Gives the application an {@link Evenkeel} client, a {@link CacheManager} on it, a health indicator and meters. Each
@@ -93,7 +92,8 @@ public final class EvenkeelAutoConfiguration {
         EvenkeelCacheManager cacheManager(
                 Evenkeel keel, EvenkeelProperties properties, InfrastructureHooks hooks, ApplicationContext context) {
             Binder binder = Binder.get(context.getEnvironment());
-            String spec = binder.bind("spring.cache.caffeine.spec", String.class).orElse("");
+            String spec =
+                    binder.bind("spring.cache.caffeine.spec", String.class).orElse("");
             List<String> names = binder.bind("spring.cache.cache-names", Bindable.listOf(String.class))
                     .orElse(List.of());
             CacheSpecs specs = new CacheSpecs(spec, properties.cache().specs());

@@ -118,7 +118,8 @@ final class EvenkeelCacheInterceptor extends CacheInterceptor {
             Object[] args) {
         List<Cache> caches = new ArrayList<>();
         for (CacheOperation operation : operations) {
-            caches.addAll(new Foresight(getCacheOperationMetadata(operation, method, targetClass), args, target).evict());
+            caches.addAll(
+                    new Foresight(getCacheOperationMetadata(operation, method, targetClass), args, target).evict());
         }
         try {
             call.begin();
@@ -141,7 +142,8 @@ final class EvenkeelCacheInterceptor extends CacheInterceptor {
     }
 
     private List<CacheOperation> evictionsOf(Method method, Class<?> targetClass) {
-        Collection<CacheOperation> all = requireNonNull(getCacheOperationSource()).getCacheOperations(method, targetClass);
+        Collection<CacheOperation> all =
+                requireNonNull(getCacheOperationSource()).getCacheOperations(method, targetClass);
         List<CacheOperation> evictions = new ArrayList<>();
         if (all != null) {
             for (CacheOperation operation : all) {
@@ -185,7 +187,8 @@ final class EvenkeelCacheInterceptor extends CacheInterceptor {
         }
 
         private @Nullable Object keyIfKnown(boolean isWhole) {
-            if (getOperation().getCondition().contains("#result") || getOperation().getKey().contains("#result")) {
+            if (getOperation().getCondition().contains("#result")
+                    || getOperation().getKey().contains("#result")) {
                 return null;
             }
             try {

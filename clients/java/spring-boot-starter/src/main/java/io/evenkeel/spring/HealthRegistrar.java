@@ -66,7 +66,8 @@ final class HealthRegistrar implements ImportBeanDefinitionRegistrar {
 
         Class<?> health = MovedClasses.healthClass("Health").orElseThrow();
         Object builder = requireNonNull(MovedClasses.call(health, null, status.isInStep() ? "up" : "down"));
-        ReflectionUtils.invokeMethod(MovedClasses.method(builder.getClass(), "withDetails", Map.class), builder, details);
+        ReflectionUtils.invokeMethod(
+                MovedClasses.method(builder.getClass(), "withDetails", Map.class), builder, details);
         return requireNonNull(MovedClasses.call(builder.getClass(), builder, "build"));
     }
 }

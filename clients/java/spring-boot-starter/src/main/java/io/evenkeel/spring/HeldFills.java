@@ -37,7 +37,9 @@ final class HeldFills {
 
     synchronized @Nullable Kept get(String storeKey) {
         Held found = held.get(storeKey);
-        return found != null && contents.isCurrent(found.fill()) ? new Kept(found.fill().key(), found.value()) : null;
+        return found != null && contents.isCurrent(found.fill())
+                ? new Kept(found.fill().key(), found.value())
+                : null;
     }
 
     synchronized void release() {

@@ -1,0 +1,300 @@
+package io.evenkeel.spring;
+
+import static io.evenkeel.spring.Waits.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import io.evenkeel.Evenkeel;
+import io.evenkeel.IncompatibleException;
+import io.evenkeel.Version;
+import io.micrometer.core.instrument.MeterRegistry;
+import java.io.IOException;
+import java.lang.reflect.Proxy;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import javax.sql.DataSource;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.support.BeanDefinitionRegistry;
+import org.springframework.beans.factory.support.RootBeanDefinition;
+import org.springframework.boot.SpringBootVersion;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
+import org.springframework.cache.CacheManager;
+import org.springframework.cache.caffeine.CaffeineCacheManager;
+import org.springframework.cache.concurrent.ConcurrentMapCacheManager;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Import;
+import org.springframework.context.annotation.ImportBeanDefinitionRegistrar;
+import org.springframework.core.env.Environment;
+import org.springframework.core.type.AnnotationMetadata;
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
+import org.springframework.util.ClassUtils;
+
+/** What the starter makes of an application's properties and beans. */
+@ExtendWith(OutputCaptureExtension.class)
+class ConfigurationTest {
+    private static final Path PAGE = Path.of("../../../docs/spring.md");
+
+    private final Database database = Database.postgres();
+    private final int id = database.newPlan();
+
+    @Test
+    void theTestsRunOnTheBootThatWasAskedFor() {
+        assertThat(SpringBootVersion.getVersion()).isEqualTo(System.getProperty("expected.boot"));
+    }
+
+    @Test
+    void thePagesPropertiesTakeEffect() throws IOException {
+        String[] properties = Pattern.compile("(?s)```properties\n(.*?)```")
+                .matcher(Files.readString(PAGE))
+                .results()
+                .flatMap(block -> block.group(1).lines())
+                .toArray(String[]::new);
+        try (Instance a = Instance.on(database, properties)) {
+            assertThat(a.keel().status().lease()).hasSeconds(10);
+            assertThat(a.caches().getCacheNames()).containsExactlyInAnyOrder("plans", "tenants");
+            assertThat(a.caches().getCache("another")).isNull();
+            MeterRegistry meters = a.context.getBean(MeterRegistry.class);
+            Map.of("plans", 5000, "tenants", 500).forEach((name, size) -> {
+                IntStream.range(0, 6000)
+                        .forEach(key -> a.caches().getCache(name).get(key, () -> "value"));
+                assertThat(meters.get("cache.size").tag("cache", name).gauge().value())
+                        .isEqualTo((double) size);
+            });
+        }
+    }
+
+    @Test
+    void thePageListsEveryPropertyThatAnEditorOffers() throws IOException {
+        String metadata = Files.readString(Path.of("target/classes/META-INF/spring-configuration-metadata.json"));
+        List<String> names = Pattern.compile("\"name\": \"(evenkeel\\.(?!cache\")[^\"]+)\"")
+                .matcher(metadata)
+                .results()
+                .map(match -> "`" + match.group(1))
+                .toList();
+        assertThat(names).contains("`evenkeel.store", "`evenkeel.cache.specs");
+        assertThat(Files.readString(PAGE)).contains(names);
+    }
+
+    @Test
+    void valuesExpireAndMetersCount() {
+        try (Instance a = Instance.on(database, "evenkeel.cache.specs.anything=expireAfterWrite=1s")) {
+            a.plans.name(id);
+            a.plans.name(id);
+            a.plans.name(id);
+            a.plans.rename(id, "new");
+            MeterRegistry meters = a.context.getBean(MeterRegistry.class);
+            assertThat(count(meters, "cache.gets", "result", "hit")).isEqualTo(2);
+            assertThat(count(meters, "cache.gets", "result", "miss")).isOne();
+            assertThat(count(meters, "cache.puts")).isOne();
+            assertThat(count(meters, "cache.invalidations")).isOne();
+
+            a.plans.anything(1, () -> "first");
+            eventually(() -> assertThat(a.plans.anything(1, () -> "second")).isEqualTo("second"));
+        }
+    }
+
+    @Test
+    void theApplicationsOwnCacheManagerWinsWithAWarning(CapturedOutput log) {
+        try (Instance a = Instance.on(database, List.of(OwnCaches.class), "spring.main.web-application-type=servlet")) {
+            assertThat(a.caches()).isInstanceOf(ConcurrentMapCacheManager.class);
+            a.plans.name(id);
+            a.assertCached(id, "old");
+            assertThat(a.get("/actuator/health").body()).contains("UP");
+            assertThat(log).contains("Evenkeel does not keep this application's caches in step");
+        }
+    }
+
+    @Test
+    void aCacheTypeWins() {
+        try (Instance a =
+                Instance.on(database, "spring.cache.type=caffeine", "management.health.evenkeel.enabled=false")) {
+            assertThat(a.caches()).isInstanceOf(CaffeineCacheManager.class);
+            assertThat(a.context.containsBean("evenkeelHealthIndicator")).isFalse();
+        }
+    }
+
+    @Test
+    void itCanBeSwitchedOff() {
+        try (Instance a = Instance.on(database, "evenkeel.enabled=false")) {
+            assertThat(a.context.getBeanNamesForType(Evenkeel.class)).isEmpty();
+            assertThat(a.caches()).isInstanceOf(CaffeineCacheManager.class);
+        }
+    }
+
+    @Test
+    void theApplicationsOwnClientIsUsed() {
+        try (Instance a = Instance.on(database, List.of(OwnClient.class))) {
+            a.plans.name(id);
+            Version before = a.keel().status().version();
+            a.plans.rename(id, "new");
+            assertThat(a.plans.name(id)).isEqualTo("new");
+            assertThat(a.keel().status().version()).isNotEqualTo(before);
+        }
+    }
+
+    @Test
+    void connectionDetailsNameTheStoreAndAreNotLogged(CapturedOutput log) {
+        try (Instance a = Instance.on(
+                database,
+                List.of(Details.class),
+                "details.url=" + database.url(),
+                "spring.datasource.url",
+                "spring.datasource.username",
+                "spring.datasource.password",
+                "logging.level.io.evenkeel=trace")) {
+            a.plans.rename(id, "new");
+            assertThat(a.plans.name(id)).isEqualTo("new");
+        }
+        assertThat(log).contains("Started").doesNotContain(Database.PASSWORD);
+    }
+
+    @Test
+    void aWrongPasswordStopsTheStartAndIsNotShown(CapturedOutput log) {
+        Throwable failure = catchThrowable(
+                () -> Instance.on(database, "evenkeel.username=" + Database.USER, "evenkeel.password=wrong-9f3e"));
+        assertThat(failure).hasRootCauseInstanceOf(IncompatibleException.class);
+        assertThat(log).contains("password").doesNotContain("wrong-9f3e", Database.PASSWORD);
+    }
+
+    @Test
+    void aDataSourceThatCannotBeAStoreNamesTheRemedy(CapturedOutput log) {
+        assertThatThrownBy(() -> Instance.on(
+                        database,
+                        List.of(OwnDataSource.class),
+                        "own.url=" + database.url(),
+                        "spring.datasource.url=jdbc:h2:mem:test;PASSWORD=inline-77aa"))
+                .hasStackTraceContaining("set evenkeel.store");
+        assertThat(log).doesNotContain("inline-77aa", Database.PASSWORD);
+    }
+
+    @Test
+    void aDataSourceWhoseTouchesWouldGoAstrayStopsTheStart() {
+        Database another = Database.postgres();
+        Evenkeel.builder(another.url())
+                .credentials(Database.USER, Database.PASSWORD)
+                .start()
+                .close();
+        assertThatThrownBy(() -> Instance.on(database, List.of(OwnDataSource.class), "own.url=" + another.url()))
+                .hasStackTraceContaining("did not reach Evenkeel's store");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"maximumSize=many", "weakKeys"})
+    void aFaultySpecStopsTheStart(String spec) {
+        assertThatThrownBy(() -> Instance.on(database, "evenkeel.cache.specs.plans=" + spec))
+                .rootCause()
+                .hasMessageContainingAll("evenkeel.cache.specs.plans", "write it like");
+    }
+
+    @Test
+    void migrationsRunBeforeEvenkeelMakesItsTables(@TempDir Path folder) throws IOException {
+        Path script = Files.writeString(
+                folder.resolve("schema.sql"),
+                "CREATE TABLE seen AS SELECT tablename FROM pg_tables WHERE schemaname = 'public'");
+        Instance.on(
+                        database,
+                        List.of(EagerClientUser.class),
+                        "spring.sql.init.mode=always",
+                        "spring.sql.init.schema-locations=file:" + script)
+                .close();
+        assertThat(database.sql.queryForList("SELECT * FROM seen", String.class))
+                .contains("plans")
+                .noneMatch(table -> table.startsWith("evenkeel"));
+    }
+
+    @Test
+    void anEvictionWhileAnInstanceStartsReachesTheOthers() {
+        try (Instance b = Instance.on(database, "spring.datasource.hikari.auto-commit=false")) {
+            b.plans.name(id);
+            b.assertCached(id, "old");
+            Instance.on(database, List.of(RenamesAtStart.class)).close();
+            assertThat(b.caughtUp().name(id)).isEqualTo("new");
+        }
+    }
+
+    private static double count(MeterRegistry meters, String name, String... tags) {
+        return meters.get(name)
+                .tag("cache", "plans")
+                .tags(tags)
+                .functionCounter()
+                .count();
+    }
+
+    static class OwnCaches {
+        @Bean
+        CacheManager cacheManager() {
+            return new ConcurrentMapCacheManager();
+        }
+    }
+
+    static class OwnClient {
+        @Bean
+        Evenkeel ownClient() {
+            return Evenkeel.builder("memory:").start();
+        }
+    }
+
+    static class OwnDataSource {
+        @Bean
+        DataSource dataSource(Environment environment) {
+            return new DriverManagerDataSource(environment.getProperty("own.url"), Database.USER, Database.PASSWORD);
+        }
+    }
+
+    static class EagerClientUser {
+        EagerClientUser(Evenkeel keel) {
+            assertThat(keel.isInStep()).isTrue();
+        }
+    }
+
+    static class RenamesAtStart {
+        RenamesAtStart(Plans plans) {
+            plans.rename(1, "new");
+        }
+    }
+
+    /** A bean of the kind that Testcontainers and Docker Compose give. Its type differs between Boot 3 and 4. */
+    @Import(DetailsRegistrar.class)
+    static class Details {}
+
+    record DetailsRegistrar(Environment environment) implements ImportBeanDefinitionRegistrar {
+        @Override
+        public void registerBeanDefinitions(AnnotationMetadata metadata, BeanDefinitionRegistry registry) {
+            String place = SpringBootVersion.getVersion().startsWith("3") ? "autoconfigure.jdbc" : "jdbc.autoconfigure";
+            Class<?> type =
+                    ClassUtils.resolveClassName("org.springframework.boot." + place + ".JdbcConnectionDetails", null);
+            registry.registerBeanDefinition("details", definition(type));
+        }
+
+        private <T> RootBeanDefinition definition(Class<T> type) {
+            Map<String, Object> answers = Map.of(
+                    "getJdbcUrl",
+                    environment.getProperty("details.url"),
+                    "getUsername",
+                    Database.USER,
+                    "getPassword",
+                    Database.PASSWORD,
+                    "getDriverClassName",
+                    "org.postgresql.Driver",
+                    "hashCode",
+                    1,
+                    "equals",
+                    false);
+            Object details = Proxy.newProxyInstance(
+                    type.getClassLoader(),
+                    new Class<?>[] {type},
+                    (proxy, method, args) -> answers.get(method.getName()));
+            return new RootBeanDefinition(type, () -> type.cast(details));
+        }
+    }
+}
