@@ -27,6 +27,11 @@
       <version>${jmh.version}</version>
     </dependency>
     <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>${slf4j.version}</version>
+    </dependency>
+    <dependency>
       <groupId>org.jspecify</groupId>
       <artifactId>jspecify</artifactId>
       <version>1.0.0</version>
@@ -60,7 +65,6 @@
               <artifactSet>
                 <excludes>
                   <exclude>io.evenkeel:evenkeel</exclude>
-                  <exclude>org.slf4j:*</exclude>
                 </excludes>
               </artifactSet>
             </configuration>

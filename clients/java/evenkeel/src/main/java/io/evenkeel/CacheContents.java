@@ -2,6 +2,7 @@ package io.evenkeel;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.Policy;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Queue;
@@ -12,7 +13,14 @@ import org.jspecify.annotations.Nullable;
 
 /** A cache's values, and the way back from a change to them. All but reading needs the replica's lock. */
 final class CacheContents<K, V> implements Listener {
+    /**
+     * Caffeine hears of a read of each value at most this often. Readers do its bookkeeping here, which would be most of
+     * the cost of a hit, and a value that is read so often is safe from eviction in any case.
+     */
+    private static final long NOTE_NANOS = 10_000_000;
+
     private final Cache<K, Kept<K, V>> values;
+    private final Policy<K, Kept<K, V>> policy;
     private final TargetMap<Set<Kept<K, V>>> dependents = new TargetMap<>();
     /** Caffeine evicts on any reader's thread, which must not wait for the lock. The next write clears these up. */
     private final Queue<Kept<K, V>> evicted = new ConcurrentLinkedQueue<>();
@@ -30,12 +38,20 @@ final class CacheContents<K, V> implements Listener {
                 .executor(Runnable::run)
                 .<K, Kept<K, V>>evictionListener((key, kept, cause) -> evicted.add(kept))
                 .build();
+        policy = values.policy();
     }
 
     @Nullable
     Kept<K, V> get(K key, long now) {
-        Kept<K, V> kept = values.getIfPresent(key);
-        return kept != null && now - kept.loadBegan < expiryNanos ? kept : null;
+        Kept<K, V> kept = policy.getIfPresentQuietly(key);
+        if (kept == null || now - kept.loadBegan >= expiryNanos) {
+            return null;
+        }
+        if (now - kept.nextNote >= 0) {
+            kept.nextNote = now + NOTE_NANOS;
+            return values.getIfPresent(key) == kept ? kept : null;
+        }
+        return kept;
     }
 
     void put(Kept<K, V> kept) {
@@ -110,12 +126,15 @@ final class CacheContents<K, V> implements Listener {
         final @Nullable V value;
         final List<Target> dependencies;
         final long loadBegan;
+        /** A race on it only has one read more or less noted. */
+        long nextNote;
 
         Kept(K key, @Nullable V value, List<Target> dependencies, long loadBegan) {
             this.key = key;
             this.value = value;
             this.dependencies = dependencies;
             this.loadBegan = loadBegan;
+            nextNote = loadBegan;
         }
     }
 }

@@ -175,6 +175,18 @@ class CacheTest {
     }
 
     @Test
+    void aValueThatIsOftenReadOutlastsAScan() {
+        LoadingCache<String, String> small = keel.cache().maximumSize(100).build(source);
+        IntStream.range(0, 100).forEach(n -> small.get("earlier/" + n));
+        for (int n = 0; n < 2000; n++) {
+            small.get("k");
+            small.get("scanned/" + n);
+            skipped.addAndGet(Duration.ofMillis(20).toNanos());
+        }
+        assertThat(source.loads("k")).isOne();
+    }
+
+    @Test
     void aChangeDropsExactlyTheValuesThatShareAKeyWithIt() {
         Random random = new Random(1);
         Supplier<String> path = () -> random.ints(1 + random.nextInt(4), 0, 3)

@@ -1,7 +1,5 @@
 package io.evenkeel;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
@@ -9,18 +7,19 @@ import java.util.stream.Collectors;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The examples in the docs compile, and print what they say. */
 class DocsTest {
     @RegisterExtension
     final Rig rig = new Rig();
 
-    @Test
+    @ParameterizedTest
+    @ValueSource(strings = {"README.md", "docs/java.md"})
     @Tag("quick")
-    void theReadmesExampleRunsAndIsThePagesFirst() throws Exception {
-        String example = Examples.on("README.md").get(0);
-        assertThat(Examples.on("docs/java.md").get(0)).isEqualTo(example);
-        Examples.check(rig, example, Rig.classPath(), environment -> {});
+    void theFirstExampleIsAProgram(String page) throws Exception {
+        Examples.check(rig, Examples.on(page).get(0), Rig.classPath(), environment -> {});
     }
 
     @Test

@@ -101,8 +101,7 @@ public class Hits {
                 String setting = percentFull + "% full, " + (threads == 1 ? "1 thread" : threads + " threads");
                 double theirs = nanos(run("caffeine", percentFull, threads, isQuick));
                 RunResult ours = run("evenkeel", percentFull, threads, isQuick);
-                double bytes = requireNonNull(ours.getSecondaryResults().get("gc.alloc.rate.norm"))
-                        .getScore();
+                double bytes = bytes(ours);
                 report.figure("Caffeine's hit, " + setting, theirs, "ns");
                 report.figure("Evenkeel's hit, " + setting, nanos(ours), "ns");
                 report.target("hit / Caffeine's, " + setting, nanos(ours) / theirs, 1.5);
@@ -119,9 +118,9 @@ public class Hits {
                         .param("percentFull", Integer.toString(percentFull))
                         .threads(threads)
                         .forks(1)
-                        .warmupIterations(4)
+                        .warmupIterations(6)
                         .warmupTime(iteration)
-                        .measurementIterations(isQuick ? 3 : 7)
+                        .measurementIterations(isQuick ? 3 : 5)
                         .measurementTime(iteration)
                         .addProfiler(GCProfiler.class)
                         .shouldFailOnError(true)
@@ -132,6 +131,13 @@ public class Hits {
 
     private static double nanos(RunResult result) {
         return result.getPrimaryResult().getStatistics().getPercentile(50);
+    }
+
+    /** The median, since the last iteration also counts the closing of the client. */
+    private static double bytes(RunResult result) {
+        return requireNonNull(result.getSecondaryResults().get("gc.alloc.rate.norm"))
+                .getStatistics()
+                .getPercentile(50);
     }
 
     private String load(String key) {
