@@ -54,7 +54,12 @@ final class EvenkeelCacheInterceptor extends CacheInterceptor {
     @Override
     public void afterSingletonsInstantiated() {
         super.afterSingletonsInstantiated();
-        EvenkeelCacheManager ready = beans.getBean(EvenkeelCacheManager.class);
+        // An application's test may have replaced the manager with a mock.
+        EvenkeelCacheManager ready =
+                beans.getBeanProvider(EvenkeelCacheManager.class).getIfAvailable();
+        if (ready == null) {
+            return;
+        }
         manager = ready;
         for (String name : evictedDuringStart) {
             Cache cache = ready.getCache(name);

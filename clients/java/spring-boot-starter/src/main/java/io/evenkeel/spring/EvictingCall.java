@@ -34,6 +34,7 @@ final class EvictingCall {
     }
 
     /** Returns what the caller is to get in place of {@code result}. */
+    @SuppressWarnings("FutureReturnValueIgnored")
     @Nullable
     Object end(@Nullable Object result) {
         if (result instanceof CompletableFuture<?> future && !future.isDone()) {

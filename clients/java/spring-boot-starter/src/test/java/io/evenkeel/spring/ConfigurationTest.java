@@ -9,6 +9,7 @@ import io.evenkeel.Evenkeel;
 import io.evenkeel.IncompatibleException;
 import io.evenkeel.Version;
 import io.micrometer.core.instrument.MeterRegistry;
+import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.Proxy;
 import java.nio.file.Files;
@@ -16,7 +17,9 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -219,6 +222,63 @@ class ConfigurationTest {
             b.assertCached(id, "old");
             Instance.on(database, List.of(RenamesAtStart.class)).close();
             assertThat(b.caughtUp().name(id)).isEqualTo("new");
+        }
+    }
+
+    @Test
+    void transactionsCanCarryEvictionsToASharedServer(@TempDir Path folder) throws Exception {
+        Path log = folder.resolve("server.log");
+        Process server = database.command("serve", "--listen", "127.0.0.1:0")
+                .redirectOutput(log.toFile())
+                .start();
+        try {
+            Pattern listening = Pattern.compile("(?i)listening.*?(http://127\\.0\\.0\\.1:\\d+).*\n");
+            eventually(() -> assertThat(Files.readString(log)).containsPattern(listening));
+            String url = listening
+                    .matcher(Files.readString(log))
+                    .results()
+                    .findFirst()
+                    .orElseThrow()
+                    .group(1);
+            String[] properties = {"evenkeel.store=" + url, "evenkeel.cache.join-transactions=true"};
+            try (Instance a = Instance.on(database, properties);
+                    Instance b = Instance.on(database, properties)) {
+                b.plans.name(id);
+                b.assertCached(id, "old");
+                a.plans.rename(id, "new", a.keel()::close);
+                assertThat(b.caughtUp().name(id)).isEqualTo("new");
+            }
+        } finally {
+            server.destroyForcibly().waitFor();
+        }
+    }
+
+    @Test
+    void itNeedsNoJdbcNoActuatorAndNoWebServer(@TempDir Path folder) throws Exception {
+        Pattern needed = Pattern.compile("(test-)?classes|(evenkeel|caffeine|httpcore5|pcollections|slf4j-api"
+                + "|jackson-(core|databind|annotations)|micrometer-(commons|observation)|commons-logging"
+                + "|spring-(core|jcl|beans|aop|expression|context|tx|boot|boot-autoconfigure))-\\d.*");
+        String classPath = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
+                .filter(part ->
+                        needed.matcher(Path.of(part).getFileName().toString()).matches())
+                .collect(Collectors.joining(File.pathSeparator));
+        Path log = folder.resolve("application.log");
+        Process process = new ProcessBuilder(
+                        Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                        "-Xmx128m",
+                        "-XX:TieredStopAtLevel=1",
+                        "-cp",
+                        classPath,
+                        BareApplication.class.getName(),
+                        "--evenkeel.store=sqlite:" + folder.resolve("store.db"))
+                .redirectErrorStream(true)
+                .redirectOutput(log.toFile())
+                .start();
+        try {
+            process.waitFor();
+            assertThat(Files.readString(log)).contains("loads: 1 1 2");
+        } finally {
+            process.destroyForcibly();
         }
     }
 

@@ -2,6 +2,7 @@ package io.evenkeel.spring;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.springframework.jdbc.core.JdbcTemplate;
@@ -43,6 +44,14 @@ final class Database {
 
     String urlVia(String via) {
         return "jdbc:" + driver + "://" + via + "/" + name;
+    }
+
+    /** The {@code evenkeel} command, with this database as its store. */
+    ProcessBuilder command(String... arguments) {
+        ProcessBuilder builder = new ProcessBuilder(System.getenv("EVENKEEL_BIN"));
+        builder.command().addAll(List.of(arguments));
+        builder.environment().put("EVENKEEL_STORE", url() + "?user=" + USER + "&password=" + PASSWORD);
+        return builder.redirectErrorStream(true);
     }
 
     /** Adds a plan whose name is "old". */

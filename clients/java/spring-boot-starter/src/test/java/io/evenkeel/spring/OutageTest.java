@@ -99,6 +99,27 @@ class OutageTest {
         }
     }
 
+    @Test
+    void anOutageThatOutlastsTheHistoryDropsEverything() throws Exception {
+        try (Link link = new Link(database.address);
+                Instance a = via(link, List.of());
+                Instance b = Instance.on(database)) {
+            eventually(() -> {
+                a.plans.name(id);
+                a.assertCached(id, "old");
+            });
+            link.cut();
+            b.plans.rename(id, "new");
+            b.keel().commit(Commit.create().touch("later"));
+            Process prune = database.command("prune", "--older-than", "0s").start();
+            assertThat(prune.waitFor()).isZero();
+            link.mend();
+            eventually(() -> assertThat(a.keel().status().resets()).isPositive());
+            eventually(() -> assertThat(a.keel().isInStep()).isTrue());
+            assertThat(a.plans.name(id)).isEqualTo("new");
+        }
+    }
+
     private Instance via(Link link, List<Class<?>> beans, String... properties) {
         List<String> all = new ArrayList<>(List.of(
                 "evenkeel.store=" + database.urlVia(link.address()),
