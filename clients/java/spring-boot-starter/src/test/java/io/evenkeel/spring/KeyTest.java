@@ -18,6 +18,7 @@ import java.util.UUID;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.springframework.cache.interceptor.SimpleKey;
+import org.springframework.data.domain.PageRequest;
 
 /** Which keys can be evicted on another instance, and what becomes of the rest. */
 class KeyTest extends TwoInstances {
@@ -122,8 +123,8 @@ class KeyTest extends TwoInstances {
         Map<Object, Class<?>> culprits = Map.of(
                 new Object(),
                 Object.class,
-                new SimpleKey(1, new StringBuilder("x")),
-                StringBuilder.class,
+                new SimpleKey(1, PageRequest.of(0, 10)),
+                PageRequest.class,
                 List.of(new Wrapper(new Object())),
                 Object.class,
                 new AnyCase("x"),
