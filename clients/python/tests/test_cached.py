@@ -184,3 +184,27 @@ def test_no_reader_sees_an_old_value_after_the_touch_has_returned(keel, pool):
     for reader in readers:
         reader.result(PATIENCE)
     assert read.cache_info().hits > 0
+
+
+@pytest.mark.parametrize("call", [lambda plan, number: plan(number), lambda plan, number: plan(plan_id=number)])
+def test_an_equal_argument_that_names_another_dependency_does_not_share_its_value(keel, call):
+    plans = {7: "basic"}
+    plan = keel.cached(depends=lambda plan_id: f"plans/{plan_id}")(lambda plan_id: plans[plan_id])
+    assert call(plan, 7.0) == "basic"
+    plans[7] = "gold"
+    keel.touch("plans/7")
+    assert call(plan, 7) == "gold"
+
+
+def test_a_value_that_was_loaded_before_a_listener_had_run_is_not_kept(keel):
+    limits = {"acme": 100}
+    limit = keel.cached(depends="limits/acme")(lambda: limits["acme"])
+
+    def listener(update):
+        with ThreadPoolExecutor() as reader:
+            assert reader.submit(limit).result() == 100
+        limits["acme"] = 200
+
+    keel.listen(listener)
+    keel.settle(keel.touch("limits/acme"), timeout=3600)
+    assert limit() == 200

@@ -94,14 +94,14 @@ def test_a_password_from_anywhere_reaches_the_engine_only_on_its_input(site, mon
     caplog.set_level(logging.DEBUG)
     whole = Database(site, "postgres").url()
     bare = whole.replace(f":{PASSWORD}", "")
-    url = {"url": whole, "password_env": f"{bare}?password_env=OURS"}.get(place, bare)
-    for name in ("OURS", "PGPASSWORD" if place == "PGPASSWORD" else "DATABASE_PASSWORD"):
+    url = {"url": whole, "password_env": f"{bare}?password_env=PGPASS"}.get(place, bare)
+    for name in ("PGPASS", "PGPASSWORD" if place == "PGPASSWORD" else "DATABASE_PASSWORD"):
         monkeypatch.setenv(name, PASSWORD)
-    monkeypatch.setenv("PGAPPNAME", "kept")
+    monkeypatch.setenv("PGCONNECT_TIMEOUT", "17")
     keel = site.connect(url, engine=site.engine_script("a"), password=PASSWORD if place == "argument" else None)
     keel.put("k", "x")
     shown = "".join(Path(f"/proc/{site.engines()[0]}/{part}").read_text() for part in ("cmdline", "environ"))
-    assert "PGAPPNAME=kept" in shown
+    assert "PGCONNECT_TIMEOUT=17" in shown
     assert PASSWORD not in f"{shown}{caplog.text}{keel!r}"
 
 

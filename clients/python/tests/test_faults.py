@@ -183,3 +183,17 @@ def test_a_store_that_was_replaced_by_another_leaves_the_client_stale_with_what_
     assert keel.read(Freshness.ANY).get("k") == b"x"
     own.start()
     assert eventually(keel.snapshot).get("k") == b"x"
+
+
+def test_a_commit_that_is_refused_after_an_unanswered_attempt_can_never_apply(site):
+    relay, answers = Relay(site, site.serve()), iter([False])
+    keel = site.connect(relay.url)
+    keel.put("lock", "theirs")
+    relay.on_answer = lambda path: path != "/v1/commit" or next(answers, True)
+    commit = Commit(idempotency_key="once").if_absent("lock").put("lock", "mine")
+    with pytest.raises(evenkeel.ConflictError):
+        keel.commit(commit)
+    keel.delete("lock")
+    # As the first attempt would, had it been held up on its way.
+    with pytest.raises(evenkeel.ConflictError, match="refused or given up"):
+        keel.commit(commit)

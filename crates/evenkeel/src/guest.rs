@@ -38,6 +38,16 @@ pub struct Work {
     pub error: Option<String>,
 }
 
+/// Has a refusal of this commit shut out the attempts under its idempotency key that other engines were given.
+pub fn in_doubt(commit: Commit) -> Commit {
+    Commit { is_in_doubt: true, ..commit }
+}
+
+/// Has a fence refuse this commit. The store is still asked, since only it knows whether the commit applied before.
+pub fn fenced_off(commit: Commit) -> Commit {
+    commit.require(Condition::Member(0))
+}
+
 /// What a client holds of older versions than its own.
 #[derive(Default)]
 pub struct Backlog {
@@ -79,6 +89,7 @@ impl Guest {
             }
             let revision = shared.view().load().version.revision();
             guests.insert(id, (name, revision, Backlog::default()));
+            locked.report_now();
             Some(Ok((lease, revision)))
         });
         let (lease, revision) = admitted.ok_or_else(|| shared.stale())??;
@@ -123,9 +134,25 @@ impl Guest {
         }
     }
 
-    /// Makes a commit require the lease that this guest was admitted under.
-    pub fn fence(self: &Arc<Self>, mut commit: Commit) -> Commit {
-        commit.fences.push(self.clone());
+    /// Makes a commit require the lease that this guest was admitted under, and these of its pins.
+    ///
+    /// The client may let them go while the commit travels, so a second guest holds them until its fate is known.
+    pub fn fence(&self, mut commit: Commit, pinned: Backlog) -> Commit {
+        let id = self.node.shared().env().new_id();
+        let is_held = self.node.shared().with(|Guests(guests): &mut Guests, _| {
+            let Some((name, revision, backlog)) = guests.get(&self.id) else { return false };
+            let is_held = pinned.pins.iter().all(|(prefix, pin)| {
+                revision <= pin || backlog.pins.iter().any(|(held, at)| prefix.starts_with(held) && at <= pin)
+            });
+            if is_held {
+                guests.insert(id, (name.clone(), *revision, pinned));
+            }
+            is_held
+        });
+        if !is_held {
+            return fenced_off(commit);
+        }
+        commit.fences.push(Arc::new(Self { node: self.node.clone(), lease: self.lease.clone(), id }));
         commit.require(Condition::Member(self.lease.member))
     }
 }

@@ -71,7 +71,7 @@ def decorate(core: Core, policy: Policy, function: Callable[P, R]) -> Cached[P, 
 
     # The hit is spelt out twice, since a call costs as much as all the rest of it.
     def call(*args: Any, **kwargs: Any) -> Any:
-        key = (*args, _KEYWORDS, *kwargs.items()) if kwargs else args
+        key = _key(args, kwargs) if kwargs else (*args, *map(type, args))
         now = clock()
         if now < follower.deadline and (slot := values.get(key)) is not None and now < slot.expires:
             slot.used = True
@@ -80,7 +80,7 @@ def decorate(core: Core, policy: Policy, function: Callable[P, R]) -> Cached[P, 
         return cache.load(key, args, kwargs)
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
-        key = (*args, _KEYWORDS, *kwargs.items()) if kwargs else args
+        key = _key(args, kwargs) if kwargs else (*args, *map(type, args))
         now = clock()
         if now < follower.deadline and (slot := values.get(key)) is not None and now < slot.expires:
             slot.used = True
@@ -91,6 +91,11 @@ def decorate(core: Core, policy: Policy, function: Callable[P, R]) -> Cached[P, 
     wrapper = functools.wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
     wrapper.__dict__.update(cache_info=cache.info, cache_clear=cache.clear)
     return cast(Cached[P, R], wrapper)
+
+
+def _key(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
+    """With the types, since 7 and 7.0 are equal and yet name different dependencies."""
+    return (*args, _KEYWORDS, *kwargs.items(), *map(type, (*args, *kwargs.values())))
 
 
 class _Cache:

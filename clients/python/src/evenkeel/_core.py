@@ -91,7 +91,9 @@ class Core:
 
     def _tell(self, update: Update) -> None:
         """A listener that fails may have kept something old, so nothing is confirmed until it has taken a reset."""
-        failing = [listener for listener in self._listeners.copy() if not _hears(listener, update)]
+        if not (listeners := self._listeners.copy()):
+            return
+        failing = [listener for listener in listeners if not _hears(listener, update)]
         reset, pauses = Update(update.snapshot, (), reset=True), back_off(_FIRST_PAUSE, _LONGEST_PAUSE)
         while failing := [it for it in failing if it in self._listeners and not _hears(it, reset)]:
             error = Error("a listener keeps failing; see the logger evenkeel, and mend or stop it")
@@ -100,6 +102,8 @@ class Core:
             if self.follower.is_closed:
                 return
             wait([closing], next(pauses))
+        # A load that began meanwhile may have read what a listener had yet to bring up to date.
+        self.follower.evict(update)
 
 
 def _hears(listener: Callable[[Update], object], update: Update) -> bool:

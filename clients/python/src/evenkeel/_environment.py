@@ -6,7 +6,11 @@ from urllib.parse import unquote
 
 from evenkeel._errors import InvalidError
 
-_HARMLESS = re.compile("PATH|HOME|USER|TMPDIR|TZ|LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|RUST_LOG|PG(?!.*PASSWORD)[A-Z]+")
+_HARMLESS = re.compile(
+    "PATH|HOME|USER|TMPDIR|TZ|LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|RUST_LOG"
+    "|PG(APPNAME|CHANNELBINDING|CONNECT_TIMEOUT|DATABASE|GSSENCMODE|HOST(ADDR)?|OPTIONS|PASSFILE|PORT|SYSCONFDIR|USER"
+    "|REQUIRE(AUTH|PEER|SSL)|SERVICE(FILE)?|SSL(CERT(MODE)?|CRL(DIR)?|KEY|MINPROTOCOLVERSION|MODE|ROOTCERT))"
+)
 _USUAL_VARIABLES = {
     "PGPASSWORD": re.compile(r"\s*(jdbc:)?postgres[^/\s]*//"),
     "MYSQL_PWD": re.compile(r"\s*(jdbc:)?(mysql|mariadb)[^/\s]*//"),

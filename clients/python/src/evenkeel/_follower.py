@@ -140,17 +140,22 @@ class Follower:
         removed += [key for change in changes if change.op == "delete_prefix" for key, _ in before.under(change.key)]
         after = before.changed(removed, ((entry["key"], _decode(entry)) for entry in entries))
         snapshot = Snapshot(answer["version"], self.mirror, after)
+        update = Update(snapshot, changes, answer["reset"])
         with self.lock:
-            if answer["reset"]:
+            if update.reset:
                 self._versions.clear()
-            for table in self.tables:
-                if answer["reset"]:
-                    table.drop_all()
-                elif changes:
-                    table.drop_affected(changes)
+            self.evict(update)
             self.snapshot = snapshot
-            if answer["reset"] or changes:
-                self.unheard = Update(snapshot, changes, answer["reset"])
+            if update.reset or changes:
+                self.unheard = update
+
+    def evict(self, update: Update) -> None:
+        with self.lock:
+            for table in self.tables:
+                if update.reset:
+                    table.drop_all()
+                elif update.changes:
+                    table.drop_affected(update.changes)
 
     def confirm(self, sync: Sync, answer: Json) -> None:
         with self.lock:

@@ -32,6 +32,8 @@ T = TypeVar("T")
 
 _WAKE_WAIT = 1.0
 _TRANSACT_WINDOW = 15.0
+_LONGEST_SETTLE = 600.0
+"""The longest that an engine waits in one request."""
 _LATEST = {"Cache-Control": "no-cache"}
 
 
@@ -93,12 +95,12 @@ class Operations:
         return follower.held()
 
     def commit(self, commit: Sealed) -> Steps[str]:
-        body = {"if": commit.conditions, "ops": commit.ops}
         headers = {"Idempotency-Key": f'"{commit.idempotency_key or secrets.token_hex(16)}"'}
         is_in_doubt = False
 
         def attempt(session: Session) -> Steps[Json]:
             nonlocal is_in_doubt
+            body = {"if": commit.conditions, "ops": commit.ops, "in_doubt": is_in_doubt}
             try:
                 answer: Json = yield Send(session.peer, Request("POST", "/v1/commit", self._patience, body, headers))
             except (NoAnswerError, IndeterminateError):
@@ -109,7 +111,7 @@ class Operations:
         try:
             version: str = (yield from self._retrying(attempt, self.timeout))["version"]
         except Error as cause:
-            # Only a conflict shows that the store has looked for the earlier attempt.
+            # Only a conflict shows that the store has looked for the earlier attempt, and shut it out.
             if not is_in_doubt or isinstance(cause, ConflictError | IndeterminateError):
                 raise
             raise IndeterminateError(
@@ -145,12 +147,17 @@ class Operations:
         give_up = self.follower.clock() + check_seconds("timeout", timeout, may_be_zero=True)
 
         def attempt(session: Session) -> Steps[str]:
-            left = max(give_up - self.follower.clock(), 0)
+            left = min(max(give_up - self.follower.clock(), 0), _LONGEST_SETTLE)
             body = {**goal, "timeout": f"{math.ceil(left * 1000)}ms"}
             answer = yield Send(session.peer, Request("POST", "/v1/settle", left + self.timeout, body))
             return str(answer["version"])
 
-        return (yield from self._retrying(attempt, timeout))
+        while True:
+            try:
+                return (yield from self._retrying(attempt, give_up - self.follower.clock()))
+            except TimeoutError:
+                if self.follower.clock() >= give_up:
+                    raise
 
     @property
     def _patience(self) -> float:

@@ -149,7 +149,7 @@ async fn a_silent_session_ends_and_its_claims_go_and_its_intents_become_touches(
     let takes_over = async || Session::open(&server, json!({})).await?.take(1, json!({"claim": "job"})).await;
     eventually("the claim to be free", takes_over).await?;
     silent.sync(json!({})).await?.fails(410, "session_ended", "open another");
-    let write = json!({"ops": [{"op": "touch", "key": "late"}]});
+    let write = json!({"commit": {"ops": [{"op": "touch", "key": "late"}]}});
     send(silent.request(Method::POST, "/commit").json(&write)).await?.fails(410, "session_ended", "claims");
     Ok(())
 }
@@ -205,6 +205,41 @@ async fn a_client_that_this_server_cannot_serve_is_told_why() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_fenced_commit_that_arrives_after_its_claim_or_pin_was_let_go_is_refused() -> Result<()> {
+    let server = lone_server().await?;
+    let mut session = Session::open(&server, json!({})).await?;
+    put(&server, "a", "1").await?;
+    let version = session.sync(json!({})).await?.version()?;
+    let pin = json!([{"prefix": "p/1", "revision": 0}]);
+    session.sync(json!({"version": version, "pins": [{"prefix": "p/", "revision": 0}]})).await?.json()?;
+    assert!(session.take(1, json!({"claim": "job"})).await?);
+    session.commit(json!({"claims": [1], "pins": pin})).await?.version()?;
+    session.commit(json!({"pins": [{"prefix": "q/", "revision": 0}]})).await?.fails(412, "conflict", "fence");
+
+    send(session.request(Method::DELETE, "/holds/1")).await?.json()?;
+    session.commit(json!({"claims": [1]})).await?.fails(412, "conflict", "fence");
+    session.sync(json!({"version": version})).await?.json()?;
+    session.commit(json!({"pins": pin})).await?.fails(412, "conflict", "fence");
+    session.commit(json!({"pins": [{"prefix": "p/1", "revision": 1}]})).await?.version().map(drop)
+}
+
+#[tokio::test]
+async fn a_refusal_of_a_commit_in_doubt_shuts_out_the_attempt_that_another_server_has() -> Result<()> {
+    let site = Site::new(Kind::Sqlite).await?;
+    let (slow, other) = (site.serve(&[]).await?, site.serve(&[]).await?);
+    let attempt = |server: &Server, is_in_doubt: bool| {
+        let (conditions, ops) = (json!([{"key": "lock", "exists": false}]), json!([{"op": "touch", "key": "mine"}]));
+        let commit = json!({"if": conditions, "ops": ops, "in_doubt": is_in_doubt});
+        send(server.post("/v1/commit").header("Idempotency-Key", "once").json(&commit))
+    };
+    put(&other, "lock", "theirs").await?;
+    attempt(&other, true).await?.fails(412, "conflict", "\"lock\"");
+    site.ok(&["delete", "lock"]).await?;
+    attempt(&slow, false).await?.fails(412, "conflict", "refused or given up");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_conflict_names_its_condition() -> Result<()> {
     let commit = json!({"if": [{"key": "a", "exists": true}], "ops": [{"op": "touch", "key": "b"}]});
     let problem = send(lone_server().await?.post("/v1/commit").json(&commit)).await?.fails(412, "conflict", "\"a\"");
@@ -233,6 +268,11 @@ impl<'a> Session<'a> {
         self.sequence += 1;
         body["sequence"] = self.sequence.into();
         send(self.request(Method::POST, "/sync").json(&body)).await
+    }
+
+    async fn commit(&self, mut fences: Value) -> Result<Answer> {
+        fences["commit"] = json!({"ops": [{"op": "touch", "key": "fenced"}]});
+        send(self.request(Method::POST, "/commit").json(&fences)).await
     }
 
     async fn take(&self, number: u64, what: Value) -> Result<bool> {

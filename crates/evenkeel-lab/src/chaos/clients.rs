@@ -126,6 +126,9 @@ impl Clients {
         }
         let key = Outside::key(rng);
         let answer = self.http.get(life.server.url(&format!("/cached/{key}"))).send().await.ok()?;
+        if !answer.status().is_success() {
+            return Some(What::Stuck { work: format!("a cached read ({})", answer.text().await.ok()?) });
+        }
         let Cached { held, generation } = answer.json().await.ok()?;
         Some(What::Cached { key, freshness: Freshness::Default, held, source: Source::Outside(generation) })
     }

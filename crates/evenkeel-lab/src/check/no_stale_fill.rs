@@ -61,7 +61,7 @@ pub(super) fn check(run: &Run, verdict: &mut Verdict) {
 
 /// The changes to one key's outside data.
 #[derive(Default)]
-struct Changes {
+pub(super) struct Changes {
     /// The highest generation that each version covers, within its era.
     by_place: BTreeMap<Place, u64>,
     /// When each new highest generation was known to be covered, and by what.
@@ -69,7 +69,7 @@ struct Changes {
 }
 
 impl Changes {
-    fn index<'a>(run: &Run<'a>) -> HashMap<&'a str, Self> {
+    pub(super) fn index<'a>(run: &Run<'a>) -> HashMap<&'a str, Self> {
         let mut keys = HashMap::<_, Self>::new();
         for event in &run.events {
             // A restore in the middle may have lost the inbox row or the intent, and then nothing covers the change.
@@ -95,7 +95,7 @@ impl Changes {
         keys
     }
 
-    fn covered_by(&self, run: &Run, version: Version) -> u64 {
+    pub(super) fn covered_by(&self, run: &Run, version: Version) -> u64 {
         let last_in_era = |end: Place| self.by_place.range(Place { revision: 0, ..end }..=end).next_back();
         run.timeline.lineage(version).filter_map(last_in_era).map(|(_, generation)| *generation).max().unwrap_or(0)
     }

@@ -1,18 +1,20 @@
-//! After a settle, no default read, valid pin or live reconciler is older. No two members hold one claim.
+//! After a settle, no default read, cached value, valid pin or live reconciler is older. No two members hold one claim.
 //!
 //! A store that goes back forgets members, which go on serving. So none of this holds for one lease after a restore.
 
 use evenkeel::Version;
 use foldhash::{HashMap, HashMapExt};
 
+use super::no_stale_fill::Changes;
 use super::run::{HighWater, seconds};
 use super::{Run, Verdict};
-use crate::history::{Event, Freshness, Nanos, Scope, What};
+use crate::history::{Event, Freshness, Nanos, Scope, Source, What};
 
 pub(super) fn check(run: &Run, verdict: &mut Verdict) {
     let timeline = &run.timeline;
     let mut settled = HighWater::new();
     let mut last_settle = None;
+    let outside = Changes::index(run);
     let mut claims = HashMap::<_, Vec<_>>::new();
     for event in &run.events {
         let (version, pinned) = match &event.what {
@@ -35,6 +37,15 @@ pub(super) fn check(run: &Run, verdict: &mut Verdict) {
             }
             What::Claimed { name } => {
                 claims.entry(name).or_default().push(*event);
+                continue;
+            }
+            What::Cached { key, freshness: Freshness::Default, source: Source::Outside(generation), .. } => {
+                let due = settled.groups().filter_map(|prefix| settled.before(prefix, event.start));
+                let due = due.filter(|(at, target)| is_binding(run, *at, *target, event));
+                let due = due.filter_map(|(_, target)| Some(outside.get(key.as_str())?.covered_by(run, target)));
+                if let Some(due) = due.max() {
+                    verdict.expect(*generation >= due, event, || format!("generation {due} had been settled"));
+                }
                 continue;
             }
             What::Read { freshness: Freshness::Default | Freshness::AtLeast(_), answer: Ok(snapshot), .. } => {

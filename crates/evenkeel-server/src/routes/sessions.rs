@@ -15,10 +15,11 @@ use crate::app::AppState;
 use crate::response::json_bytes;
 use crate::session::{Page, Report};
 use crate::wire::session::{
-    CaughtUp, Held, HoldRequest, OpenRequest, Opened, Released, SessionPage, SyncRequest, Synced, TouchSql,
+    CaughtUp, FencedCommitRequest, Held, HoldRequest, OpenRequest, Opened, Released, SessionPage, SyncRequest, Synced,
+    TouchSql,
 };
 use crate::wire::tracking::{Applied, TrackRequest};
-use crate::wire::{CommitRequest, Committed, Left, Problem};
+use crate::wire::{Committed, Left, Problem};
 use crate::{Result, body, freshness, response, target};
 
 const MOST_PREFIXES: usize = 100;
@@ -69,8 +70,7 @@ pub async fn sync(State(app): AppState, uri: Uri, body: Body) -> Result<Response
     let [] = target::query(&uri, [])?;
     let (SyncRequest { sequence, version, latest, wait, pins, work, holds, last_hold }, _) =
         body::json(&app, body).await?;
-    let pins = pins.into_iter().map(|pin| (pin.prefix, pin.revision)).collect();
-    let backlog = Backlog::new(pins, work.into_iter().map(Into::into).collect())?;
+    let backlog = Backlog::new(pins.into_iter().map(Into::into).collect(), work.into_iter().map(Into::into).collect())?;
     let (session, report) = (app.sessions.get(session_id(&uri))?, Report { sequence, version, holds, last_hold });
     let (changes, page) = wait_for(&app, session.sync(report, backlog, latest, wait)).await?;
     let estimate =
@@ -110,18 +110,19 @@ pub async fn catch_up(State(app): AppState, uri: Uri, headers: HeaderMap) -> Res
     Ok(Json(CaughtUp { revision }))
 }
 
-/// Applies a commit only while the session stands, and so its pins and claims.
+/// Applies a commit only while the session stands, and has the pins and claims that it names.
 #[utoipa::path(
     post, path = "/v1/sessions/{session}/commit", tag = "write", operation_id = "fenced_commit",
-    request_body = CommitRequest,
+    request_body = FencedCommitRequest,
     responses((status = 200, description = "The commit's version.", body = Committed))
 )]
 pub async fn commit(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response> {
     let [] = target::query(&uri, [])?;
-    let (request, _in_memory) = body::json::<CommitRequest>(&app, body).await?;
-    let commit = with_idempotency_key(&headers, request.try_into()?)?;
+    let (request, _in_memory) = body::json::<FencedCommitRequest>(&app, body).await?;
+    let commit = with_idempotency_key(&headers, request.commit.try_into()?)?;
+    let pins = Backlog::new(request.pins.into_iter().map(Into::into).collect(), Vec::new())?;
     let _waiting = app.bounds.writes.take(1)?;
-    app.sessions.get(session_id(&uri))?.commit(commit).await.map(committed)
+    app.sessions.get(session_id(&uri))?.commit(commit, &request.claims, pins).await.map(committed)
 }
 
 /// Takes a claim, or stores an intent. A repeat with the same number takes nothing more.

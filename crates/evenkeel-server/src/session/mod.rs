@@ -6,11 +6,11 @@
 mod state;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use evenkeel::guest::{Backlog, Guest};
+use evenkeel::guest::{self, Backlog, Guest};
 use evenkeel::{Changes, Claim, Commit, Freshness, Intent, Node, Version};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -31,7 +31,7 @@ pub struct Sessions(Arc<Mutex<HashMap<String, Arc<Session>>>>);
 /// What it holds is let go only when the last request that uses it has ended.
 pub struct Session {
     node: Node,
-    guest: Arc<Guest>,
+    guest: Guest,
     mirror: Vec<String>,
     longest_wait: Duration,
     state: Mutex<State<Hold, Arc<Values>>>,
@@ -52,7 +52,7 @@ impl Sessions {
         let (id, lease) = (guest.id(), node.status().lease);
         let session = Session {
             node: node.clone(),
-            guest: Arc::new(guest),
+            guest,
             mirror,
             // So that the next answer comes well before this one lapses.
             longest_wait: lease / 5,
@@ -132,11 +132,15 @@ impl Session {
         self.wake.notify_one();
     }
 
-    /// Applies a commit only while the session stands.
-    pub async fn commit(self: Arc<Self>, commit: Commit) -> Result<Version> {
-        // In a task, so that a client which hangs up cannot free its pins and claims while the commit travels.
-        let task = tokio::spawn(async move { self.node.commit(self.guest.fence(commit)).await });
-        Ok(task.await.map_err(Problem::failed)??)
+    /// Applies a commit only while the session has these claims and pins, and keeps them until its fate is known.
+    pub async fn commit(&self, mut commit: Commit, claims: &BTreeSet<u64>, pins: Backlog) -> Result<Version> {
+        for number in claims {
+            commit = match self.state.lock().hold(*number) {
+                Some(Hold::Claim(claim)) => commit.if_fence(claim.fence()),
+                _ => guest::fenced_off(commit),
+            };
+        }
+        Ok(self.node.commit(self.guest.fence(commit, pins)).await?)
     }
 
     /// Returns `false` if another has the claim.

@@ -108,6 +108,10 @@ impl<H, P> State<H, P> {
         Ok(())
     }
 
+    pub fn hold(&self, number: u64) -> Option<&H> {
+        self.holds.get(&number)
+    }
+
     pub fn release(&mut self, number: u64) -> Option<H> {
         self.holds.remove(&number)
     }

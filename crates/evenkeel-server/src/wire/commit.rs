@@ -19,6 +19,9 @@ pub struct CommitRequest {
     conditions: Bounded<Condition>,
     #[schema(value_type = Vec<Operation>, min_items = 1, max_items = 1000)]
     ops: Bounded<Operation>,
+    /// An attempt with the same `Idempotency-Key` got no answer. If this one is refused, that one never applies.
+    #[serde(default)]
+    in_doubt: bool,
 }
 
 impl TryFrom<CommitRequest> for Commit {
@@ -32,7 +35,7 @@ impl TryFrom<CommitRequest> for Commit {
         for (index, operation) in request.ops.within_limit("operations")?.into_iter().enumerate() {
             commit = operation.add_to(commit).map_err(|fault| Problem::invalid(format!("ops[{index}] {fault}")))?;
         }
-        Ok(commit)
+        Ok(if request.in_doubt { evenkeel::guest::in_doubt(commit) } else { commit })
     }
 }
 

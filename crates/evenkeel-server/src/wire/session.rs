@@ -6,6 +6,7 @@ use evenkeel::{Store, Version};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::CommitRequest;
 use super::answers::Entry;
 use super::changes::Change;
 
@@ -86,12 +87,31 @@ pub struct SyncRequest {
     pub last_hold: u64,
 }
 
-/// A pin of an older version.
+/// A commit, and what the session must still hold for it to apply.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields, expecting = r#"an object with "commit""#)]
+pub struct FencedCommitRequest {
+    pub commit: CommitRequest,
+    /// The numbers of claims.
+    #[serde(default)]
+    pub claims: BTreeSet<u64>,
+    #[serde(default)]
+    #[schema(max_items = 100)]
+    pub pins: Vec<SessionPin>,
+}
+
+/// A prefix, and the revision at which it is pinned.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SessionPin {
-    pub prefix: String,
-    pub revision: u64,
+    prefix: String,
+    revision: u64,
+}
+
+impl From<SessionPin> for (String, u64) {
+    fn from(pin: SessionPin) -> Self {
+        (pin.prefix, pin.revision)
+    }
 }
 
 /// A key or a prefix that a reconciler has not finished with.

@@ -24,6 +24,8 @@ pub struct Commit {
     pub(crate) conditions: Vec<Condition>,
     pub(crate) ops: Vec<Op>,
     pub(crate) idempotency_key: Option<String>,
+    /// Another process may have an attempt under the same key on its way.
+    pub(crate) is_in_doubt: bool,
     /// Kept so that their pins and claims stay held until the commit is over.
     pub(crate) fences: Fences,
 }

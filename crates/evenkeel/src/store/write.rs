@@ -64,13 +64,13 @@ impl Store {
             // An outside write is a change from when it commits, and the store judges only what has left the inbox.
             self.take_in_for_condition().await?;
         }
-        let started = self.env.now();
+        let (started, is_in_doubt) = (self.env.now(), commit.is_in_doubt);
         let mut write = self.prepare(commit);
         // A fenced commit that is cancelled, or whose fate is unknown, could land after its pin or claim is let go.
         let fenced = (!fences.is_empty()).then(|| (write.clone(), fences));
         let withdrawal = fenced.map(|fenced| guard(fenced, |(write, fences)| self.withdraw_holding(write, fences)));
         let span = tracing::debug_span!("commit", namespace = self.namespace(), operations = write.ops.len());
-        let outcome = self.deliver_or_shut_out(&mut write).instrument(span).await;
+        let outcome = self.deliver_or_shut_out(&mut write, is_in_doubt).instrument(span).await;
         if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Indeterminate) {
             drop(withdrawal.map(ScopeGuard::into_inner));
         }
@@ -108,12 +108,12 @@ impl Store {
         Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), timeout }
     }
 
-    /// As [`deliver`](Self::deliver), and a refusal then holds for this process's earlier attempts under the key too.
-    async fn deliver_or_shut_out(&self, write: &mut Write) -> Result<Outcome> {
+    /// As [`deliver`](Self::deliver), and a refusal then holds for the earlier attempts under the key that are known of.
+    async fn deliver_or_shut_out(&self, write: &mut Write, is_in_doubt: bool) -> Result<Outcome> {
         let Some(attempt) = Attempt::begin(self.backend.namespace(), write) else { return self.deliver(write).await };
         let outcome = match self.deliver(write).await {
             Ok(refusal @ Outcome::Refused(_)) => {
-                if !attempt.failed() {
+                if !attempt.failed() && !is_in_doubt {
                     return Ok(refusal);
                 }
                 let _turn = self.turn().await?;

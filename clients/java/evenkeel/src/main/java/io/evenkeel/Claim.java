@@ -1,5 +1,7 @@
 package io.evenkeel;
 
+import java.util.List;
+
 /** The sole right to a named job. Closing it waits until others can take it, if the engine answers. */
 public final class Claim extends Fence {
     private final String name;
@@ -11,6 +13,11 @@ public final class Claim extends Fence {
         this.holds = holds;
         this.hold = hold;
         this.name = name;
+    }
+
+    @Override
+    void describe(List<Json> pins, List<Long> claims) {
+        claims.add(hold.number);
     }
 
     @Override

@@ -51,7 +51,7 @@ public final class Commit {
         return require(new Json().with("prefix", Keys.prefix(prefix)).with("unchanged_since", since.toString()));
     }
 
-    /** Requires that a pin or a claim still stands. Keep that open until the commit has returned. */
+    /** Requires that a pin or a claim still stands. It is then held until the commit's fate is known. */
     public Commit ifFence(Fence fence) {
         fences.add(requireNonNull(fence, "fence"));
         return this;

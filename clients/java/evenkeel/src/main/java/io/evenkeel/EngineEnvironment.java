@@ -8,7 +8,10 @@ import java.util.regex.Pattern;
 final class EngineEnvironment {
     /** libpq's variables stay, since to lose one such as PGSSLMODE would quietly weaken the connection. */
     private static final Pattern PASSED_ON = Pattern.compile("PATH|HOME|USER|TMPDIR|TZ|SystemRoot"
-            + "|LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|RUST_(LOG|BACKTRACE)|PG(?!.*PASSWORD)[A-Z_]+");
+            + "|LD_LIBRARY_PATH|SSL_CERT_(FILE|DIR)|RUST_(LOG|BACKTRACE)"
+            + "|PG(APPNAME|CHANNELBINDING|CONNECT_TIMEOUT|DATABASE|GSSENCMODE|HOST(ADDR)?|OPTIONS|PASSFILE|PORT"
+            + "|REQUIRE(AUTH|PEER|SSL)|SERVICE(FILE)?|SYSCONFDIR|USER"
+            + "|SSL(CERT(MODE)?|CRL(DIR)?|KEY|MINPROTOCOLVERSION|MODE|ROOTCERT))");
 
     private EngineEnvironment() {}
 

@@ -53,7 +53,7 @@ public final class EvenkeelBuilder {
         }
     }
 
-    /** The name that operators see, as in {@code evenkeel nodes} and a blocked settle. The default is the engine's. */
+    /** The name that operators see, as in {@code evenkeel nodes} and a blocked settle. The default has the host's. */
     public EvenkeelBuilder name(String name) {
         this.name = Keys.name("name", name);
         return this;

@@ -1,6 +1,7 @@
 package io.evenkeel;
 
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
@@ -44,6 +45,9 @@ public abstract class Fence implements AutoCloseable {
     final boolean isVoid() {
         return isClosed.get() || session.hasEnded();
     }
+
+    /** Adds itself to one of the lists by which the engine knows a commit's fences. */
+    abstract void describe(List<Json> pins, List<Long> claims);
 
     abstract void release();
 }

@@ -1,5 +1,7 @@
 package io.evenkeel;
 
+import java.util.List;
+
 /** A snapshot that settles wait for. Hold one while work relies on what it shows. Closing it never waits. */
 public final class Pin extends Fence {
     final String prefix;
@@ -16,6 +18,11 @@ public final class Pin extends Fence {
     /** The snapshot that was pinned. */
     public Snapshot snapshot() {
         return snapshot;
+    }
+
+    @Override
+    void describe(List<Json> pins, List<Long> claims) {
+        pins.add(new Json().with("prefix", prefix).with("revision", snapshot.revision()));
     }
 
     @Override

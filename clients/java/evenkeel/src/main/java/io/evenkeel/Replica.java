@@ -237,7 +237,7 @@ final class Replica {
     private static void tell(Listener listener, List<Change> changes, Snapshot next) {
         try {
             listener.onChanges(changes, next);
-        } catch (RuntimeException failure) {
+        } catch (Exception failure) { // Other JVM languages throw checked exceptions without declaring them.
             Log.CLIENT.log(Level.ERROR, "a listener failed, so it is told to drop all that it holds", failure);
             listener.onReset(next);
         }

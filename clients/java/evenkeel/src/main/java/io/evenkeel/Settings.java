@@ -1,5 +1,6 @@
 package io.evenkeel;
 
+import java.lang.management.ManagementFactory;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.nio.file.Path;
@@ -35,7 +36,10 @@ final class Settings {
         store = isStore ? urls.get(0) : "";
         servers = isStore ? List.of() : servers(urls);
         mirror = builder.mirror == null ? List.of("") : List.copyOf(builder.mirror);
-        name = builder.name;
+        // A child engine names itself after this host.
+        name = builder.name != null || isStore
+                ? builder.name
+                : ManagementFactory.getRuntimeMXBean().getName();
         namespace = builder.namespace;
         lease = builder.lease;
         token = builder.token;

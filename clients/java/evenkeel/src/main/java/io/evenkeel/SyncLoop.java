@@ -93,7 +93,7 @@ final class SyncLoop {
                 replica.setError(null);
                 backoff = backoff();
                 started.complete(true);
-            } catch (RuntimeException | Error failure) {
+            } catch (Throwable failure) {
                 if (!replica.isClosed()) {
                     failed(failure);
                     backoff.pause();

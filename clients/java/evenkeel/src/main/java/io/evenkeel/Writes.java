@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
@@ -104,7 +105,7 @@ final class Writes {
         boolean mayHaveApplied = false;
         try {
             while (true) {
-                Reply reply = attempt(commit, name, giveUp);
+                Reply reply = attempt(commit, name, mayHaveApplied, giveUp);
                 mayHaveApplied |=
                         reply.outcome == Reply.Outcome.LOST || reply.is("indeterminate") || reply.is("failed");
                 boolean mayGoOn =
@@ -129,17 +130,21 @@ final class Writes {
                 && !((ConflictException) failure).failedCondition().equals(Optional.of(ConflictException.Failed.FENCE));
     }
 
-    private Reply attempt(Commit commit, String name, long giveUp) {
-        Session session;
-        Request request;
+    private Reply attempt(Commit commit, String name, boolean isInDoubt, long giveUp) {
+        Json body = isInDoubt ? commit.toJson().with("in_doubt", true) : commit.toJson();
         if (commit.fences().isEmpty()) {
-            session = reads.session(giveUp);
-            request = new Request("POST", "/v1/commit", Reads.TIMEOUT);
-        } else {
-            session = fencingSession(commit.fences());
-            request = session.request("POST", "/commit", Reads.TIMEOUT);
+            Request request = new Request("POST", "/v1/commit", Reads.TIMEOUT);
+            return reads.session(giveUp)
+                    .call(request.header("Idempotency-Key", name).body(body));
         }
-        return session.call(request.header("Idempotency-Key", name).body(commit.toJson()));
+        Session session = fencingSession(commit.fences());
+        List<Json> pins = new ArrayList<>();
+        List<Long> claims = new ArrayList<>();
+        commit.fences().forEach(fence -> fence.describe(pins, claims));
+        Json fenced = new Json().with("commit", body).with("pins", pins).with("claims", claims);
+        return session.call(session.request("POST", "/commit", Reads.TIMEOUT)
+                .header("Idempotency-Key", name)
+                .body(fenced));
     }
 
     private Session fencingSession(List<Fence> fences) {

@@ -68,6 +68,18 @@ class ProtocolTest {
     }
 
     @Test
+    void aCommitThatIsRefusedAfterAnUnansweredAttemptCanNeverApply() {
+        keel.commit(Commit.create().put("lock", "theirs"));
+        AtomicInteger commits = new AtomicInteger();
+        gateway.passes = route -> !route.equals("commit") || commits.incrementAndGet() > 1;
+        Commit take = Commit.create().idempotencyKey("once").ifAbsent("lock").put("lock", "mine");
+        assertThatThrownBy(() -> keel.commit(take)).isInstanceOf(ConflictException.class);
+        keel.commit(Commit.create().delete("lock"));
+        // As the first attempt would, had it been held up on its way.
+        assertThatThrownBy(() -> keel.commit(take)).hasMessageContaining("refused or given up");
+    }
+
+    @Test
     void aCommitWhoseAnswerIsLostIsSentAgainAndAppliesOnce() {
         AtomicInteger commits = new AtomicInteger();
         gateway.passes = route -> !route.equals("commit") || commits.incrementAndGet() > 2;
