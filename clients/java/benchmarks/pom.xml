@@ -61,6 +61,7 @@
             <goals><goal>shade</goal></goals>
             <configuration>
               <outputFile>${project.build.directory}/benchmarks.jar</outputFile>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
               <!-- The client is measured as users get it, from the -all.jar. -->
               <artifactSet>
                 <excludes>

@@ -2,11 +2,12 @@ package io.evenkeel;
 
 import com.github.benmanes.caffeine.cache.Cache;
 import com.github.benmanes.caffeine.cache.Caffeine;
-import com.github.benmanes.caffeine.cache.Policy;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -20,7 +21,9 @@ final class CacheContents<K, V> implements Listener {
     private static final long NOTE_NANOS = 10_000_000;
 
     private final Cache<K, Kept<K, V>> values;
-    private final Policy<K, Kept<K, V>> policy;
+    /** The same values. A hit finds its own here with one step less through memory. */
+    private final Map<K, Kept<K, V>> readable = new ConcurrentHashMap<>();
+
     private final TargetMap<Set<Kept<K, V>>> dependents = new TargetMap<>();
     /** Caffeine evicts on any reader's thread, which must not wait for the lock. The next write clears these up. */
     private final Queue<Kept<K, V>> evicted = new ConcurrentLinkedQueue<>();
@@ -36,14 +39,16 @@ final class CacheContents<K, V> implements Listener {
         values = Caffeine.newBuilder()
                 .maximumSize(maximumSize)
                 .executor(Runnable::run)
-                .<K, Kept<K, V>>evictionListener((key, kept, cause) -> evicted.add(kept))
+                .<K, Kept<K, V>>evictionListener((key, kept, cause) -> {
+                    readable.remove(key, kept);
+                    evicted.add(kept);
+                })
                 .build();
-        policy = values.policy();
     }
 
     @Nullable
     Kept<K, V> get(K key, long now) {
-        Kept<K, V> kept = policy.getIfPresentQuietly(key);
+        Kept<K, V> kept = readable.get(key);
         if (kept == null || now - kept.loadBegan >= expiryNanos) {
             return null;
         }
@@ -64,6 +69,8 @@ final class CacheContents<K, V> implements Listener {
                     .computeIfAbsent(target.text, text -> new HashSet<>(2))
                     .add(kept);
         }
+        // Caffeine comes second, since it may evict the value at once.
+        readable.put(kept.key, kept);
         Kept<K, V> replaced = values.asMap().put(kept.key, kept);
         if (replaced != null) {
             unindex(replaced);
@@ -79,6 +86,7 @@ final class CacheContents<K, V> implements Listener {
             for (Set<Kept<K, V>> affected : dependents.overlapping(change.target())) {
                 for (Kept<K, V> kept : List.copyOf(affected)) {
                     unindex(kept);
+                    readable.remove(kept.key, kept);
                     if (values.asMap().remove(kept.key, kept)) {
                         invalidations.incrementAndGet();
                     }
@@ -107,6 +115,7 @@ final class CacheContents<K, V> implements Listener {
     }
 
     private void clear() {
+        readable.clear();
         values.invalidateAll();
         dependents.clear();
         evicted.clear();

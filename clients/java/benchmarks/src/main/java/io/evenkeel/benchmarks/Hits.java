@@ -75,6 +75,8 @@ public class Hits {
             requireNonNull(theirs.get(key));
         }
         loads.set(0);
+        // A cache that has lived for a while has been compacted, and is not strewn among the garbage of its loads.
+        System.gc();
     }
 
     @TearDown
