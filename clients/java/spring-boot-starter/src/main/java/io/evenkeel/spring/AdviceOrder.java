@@ -7,6 +7,7 @@ import org.springframework.aop.framework.Advised;
 import org.springframework.aop.support.DefaultPointcutAdvisor;
 import org.springframework.aop.support.StaticMethodMatcherPointcut;
 import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.beans.factory.config.ConfigurableBeanFactory;
 import org.springframework.cache.interceptor.BeanFactoryCacheOperationSourceAdvisor;
 import org.springframework.transaction.interceptor.BeanFactoryTransactionAttributeSourceAdvisor;
 
@@ -15,11 +16,21 @@ import org.springframework.transaction.interceptor.BeanFactoryTransactionAttribu
  * so they would follow the commit. Reads stay where they are, so that a hit opens no transaction.
  */
 final class AdviceOrder implements BeanPostProcessor {
+    private final ConfigurableBeanFactory beans;
+
+    AdviceOrder(ConfigurableBeanFactory beans) {
+        this.beans = beans;
+    }
+
     @Override
     public Object postProcessAfterInitialization(Object bean, String name) {
         if (bean instanceof Advised proxy && !proxy.isFrozen()) {
             int caching = indexOf(proxy, BeanFactoryCacheOperationSourceAdvisor.class);
             int transactional = indexOf(proxy, BeanFactoryTransactionAttributeSourceAdvisor.class);
+            if (caching >= 0) {
+                // So that it is destroyed before the client is, and can evict until then.
+                beans.registerDependentBean("cacheManager", name);
+            }
             if (caching >= 0
                     && caching < transactional
                     && proxy.getAdvisors()[caching] instanceof PointcutAdvisor whole

@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.ConfigurableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -19,6 +20,7 @@ import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.sql.init.dependency.DependsOnDatabaseInitialization;
 import org.springframework.cache.CacheManager;
+import org.springframework.cache.interceptor.AbstractCacheResolver;
 import org.springframework.cache.interceptor.CacheAspectSupport;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -28,6 +30,7 @@ import org.springframework.context.annotation.Conditional;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
 import org.springframework.core.type.AnnotatedTypeMetadata;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 import org.springframework.util.StringUtils;
 
 /**
@@ -49,12 +52,18 @@ public final class EvenkeelAutoConfiguration {
     SmartInitializingSingleton evenkeelCacheWarning(
             ObjectProvider<CacheAspectSupport> caching, ObjectProvider<EvenkeelCacheManager> manager) {
         return () -> {
-            if (caching.stream().findAny().isPresent() && manager.getIfAvailable() == null) {
+            if (caching.stream().anyMatch(each -> manager.getIfAvailable() == null || usesAnotherManager(each))) {
                 LogFactory.getLog(EvenkeelAutoConfiguration.class)
                         .warn("Evenkeel does not keep this application's caches in step, since it has a CacheManager"
-                                + " bean of its own or sets spring.cache.type; remove that to change it");
+                                + " of its own or sets spring.cache.type; remove that to change it");
             }
         };
+    }
+
+    /** As one from a {@code CachingConfigurer} does, which need not be a bean. */
+    private static boolean usesAnotherManager(CacheAspectSupport caching) {
+        return caching.getCacheResolver() instanceof AbstractCacheResolver resolver
+                && !(resolver.getCacheManager() instanceof EvenkeelCacheManager);
     }
 
     @Configuration(proxyBeanMethods = false)
@@ -84,8 +93,8 @@ public final class EvenkeelAutoConfiguration {
         }
 
         @Bean
-        static AdviceOrder evenkeelAdviceOrder() {
-            return new AdviceOrder();
+        static AdviceOrder evenkeelAdviceOrder(ConfigurableBeanFactory beans) {
+            return new AdviceOrder(beans);
         }
 
         @Bean
@@ -94,6 +103,9 @@ public final class EvenkeelAutoConfiguration {
             Binder binder = Binder.get(context.getEnvironment());
             String spec =
                     binder.bind("spring.cache.caffeine.spec", String.class).orElse("");
+            if (spec.isBlank()) {
+                OtherCacheSettings.refuseIn(context);
+            }
             List<String> names = binder.bind("spring.cache.cache-names", Bindable.listOf(String.class))
                     .orElse(List.of());
             CacheSpecs specs = new CacheSpecs(spec, properties.cache().specs());
@@ -115,7 +127,11 @@ public final class EvenkeelAutoConfiguration {
                 throw new IllegalStateException("evenkeel.cache.join-transactions needs to know the data source;"
                         + " define one DataSource bean, or mark one as @Primary");
             }
-            return dataSource == null ? null : new StoreDatabase(keel, dataSource);
+            // One that routes has other databases than the one that is proved.
+            if (dataSource == null || (isAsked == null && dataSource instanceof AbstractRoutingDataSource)) {
+                return null;
+            }
+            return new StoreDatabase(keel, dataSource);
         }
     }
 

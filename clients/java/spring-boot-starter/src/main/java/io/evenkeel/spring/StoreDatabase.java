@@ -3,6 +3,7 @@ package io.evenkeel.spring;
 import io.evenkeel.Evenkeel;
 import io.evenkeel.EvenkeelException;
 import io.evenkeel.Freshness;
+import io.evenkeel.IncompatibleException;
 import io.evenkeel.Load;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -54,10 +55,14 @@ final class StoreDatabase {
         for (Eviction eviction : Evictions.folded(evictions, Evictor.MOST_TOUCHES)) {
             Connection connection = ((ConnectionHolder) resource).getConnection();
             String key = eviction.key();
-            if (key == null) {
-                keel.touchPrefix(connection, eviction.prefix());
-            } else {
-                keel.touch(connection, key);
+            try {
+                if (key == null) {
+                    keel.touchPrefix(connection, eviction.prefix());
+                } else {
+                    keel.touch(connection, key);
+                }
+            } catch (IncompatibleException cause) {
+                throw new IllegalStateException("an eviction cannot join this transaction" + REMEDY, cause);
             }
         }
     }

@@ -166,7 +166,8 @@ final class Transaction implements TransactionSynchronization {
         if (status == STATUS_COMMITTED && touches != null && recorded.containsAll(all)) {
             evictor.followCommit(all);
         } else {
-            boolean isAllDue = mayHaveCommitted || isReadOnly || !intents.isEmpty();
+            // An eviction may be for what an inner transaction has committed.
+            boolean isAllDue = mayHaveCommitted || isReadOnly || !intents.isEmpty() || commitsInside > 0;
             evictor.sendAfterWrite(isAllDue ? all : evictions.unconditional(), intents);
         }
         if (status == STATUS_COMMITTED) {

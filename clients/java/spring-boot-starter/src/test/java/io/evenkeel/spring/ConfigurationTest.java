@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
 import io.evenkeel.Evenkeel;
 import io.evenkeel.IncompatibleException;
 import io.evenkeel.Version;
@@ -26,12 +27,14 @@ import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.beans.factory.DisposableBean;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
 import org.springframework.beans.factory.support.RootBeanDefinition;
 import org.springframework.boot.SpringBootVersion;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.cache.CacheManager;
+import org.springframework.cache.annotation.CachingConfigurer;
 import org.springframework.cache.caffeine.CaffeineCacheManager;
 import org.springframework.cache.concurrent.ConcurrentMapCacheManager;
 import org.springframework.context.annotation.Bean;
@@ -226,6 +229,31 @@ class ConfigurationTest {
     }
 
     @Test
+    void anEvictionWhileAnInstanceStopsReachesTheOthers() {
+        try (Instance b = Instance.on(database)) {
+            b.plans.name(id);
+            b.assertCached(id, "old");
+            Instance.on(database, List.of(RenamesAtStop.class)).close();
+            assertThat(b.caughtUp().name(id)).isEqualTo("new");
+        }
+    }
+
+    @Test
+    void anExpiryThatWouldBeIgnoredStopsTheStart() {
+        assertThatThrownBy(() -> Instance.on(database, List.of(OwnExpiry.class)))
+                .rootCause()
+                .hasMessageContainingAll("a Caffeine bean", "spring.cache.caffeine.spec");
+    }
+
+    @Test
+    void aManagerThatIsNoBeanGetsTheWarningToo(CapturedOutput log) {
+        Instance.on(database).close();
+        assertThat(log).doesNotContain("does not keep");
+        Instance.on(database, List.of(OwnConfigurer.class)).close();
+        assertThat(log).contains("Evenkeel does not keep this application's caches in step");
+    }
+
+    @Test
     void transactionsCanCarryEvictionsToASharedServer(@TempDir Path folder) throws Exception {
         Path log = folder.resolve("server.log");
         Process server = database.command("serve", "--listen", "127.0.0.1:0")
@@ -294,6 +322,27 @@ class ConfigurationTest {
         @Bean
         CacheManager cacheManager() {
             return new ConcurrentMapCacheManager();
+        }
+    }
+
+    static class OwnConfigurer implements CachingConfigurer {
+        @Override
+        public CacheManager cacheManager() {
+            return new ConcurrentMapCacheManager();
+        }
+    }
+
+    static class OwnExpiry {
+        @Bean
+        Caffeine<Object, Object> caffeine() {
+            return Caffeine.from("expireAfterWrite=30s");
+        }
+    }
+
+    record RenamesAtStop(Plans plans) implements DisposableBean {
+        @Override
+        public void destroy() {
+            plans.evictAfter(1, () -> plans.write(1, "new"));
         }
     }
 

@@ -135,6 +135,19 @@ class TransactionTest extends TransactionCases {
     }
 
     @Test
+    void anEvictionAfterAnInnerCommitHappensThoughTheOuterRollsBack() {
+        fillBoth();
+        TransactionTemplate inner = a.transaction();
+        inner.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+        a.inTransaction(outer -> {
+            inner.executeWithoutResult(status -> a.plans.write(id, "new"));
+            a.plans.evictAfter(id, NOTHING);
+            outer.setRollbackOnly();
+        });
+        assertRenamedByA();
+    }
+
+    @Test
     void anEvictionWhileTheTransactionIsSuspendedDoesNotWaitForIt() {
         fillBoth();
         TransactionTemplate none = a.transaction();

@@ -2,6 +2,7 @@ package io.evenkeel.spring;
 
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import org.awaitility.Awaitility;
 import org.awaitility.core.ThrowingRunnable;
@@ -28,11 +29,16 @@ final class Waits {
 
     /** Runs a task to its end outside this thread's transaction. */
     static <T> T elsewhere(Supplier<T> task) {
-        return inBackground(task).join();
+        return patiently(inBackground(task));
     }
 
     static void runElsewhere(Runnable task) {
-        CompletableFuture.runAsync(task, work -> new Thread(work).start()).join();
+        patiently(CompletableFuture.runAsync(task, work -> new Thread(work).start()));
+    }
+
+    /** A bare join would ignore the interrupt with which JUnit ends a test. */
+    private static <T> T patiently(CompletableFuture<T> future) {
+        return future.orTimeout(2, TimeUnit.MINUTES).join();
     }
 
     /** Stalls whoever runs it until it is opened. */
@@ -43,11 +49,11 @@ final class Waits {
         @Override
         public void run() {
             reached.complete(null);
-            opened.join();
+            patiently(opened);
         }
 
         void awaitArrival() {
-            reached.join();
+            patiently(reached);
         }
 
         void open() {
