@@ -70,7 +70,7 @@ def test_an_empty_plan_writes_nothing_and_a_plans_own_conflict_is_raised(keel):
         (lambda keel: keel.read(Freshness.at_least("7")), "not a version"),
         (lambda keel: keel.read(Freshness.at_least("a\r\nb: c")), "not a version"),
         (lambda keel: keel.read(Freshness.max_age(-1)), "seconds"),
-        (lambda keel: keel.settle(timeout=3600), "10m"),
+        (lambda keel: keel.settle(timeout=-1), "seconds"),
     ],
 )
 def test_bad_input_is_named(keel, act, words):
@@ -189,3 +189,8 @@ def test_https_needs_a_trusted_certificate_and_the_token(site):
     keel.put("k", "x")
     assert keel.snapshot().get("k") == b"x"
     assert token not in repr(keel)
+
+
+def test_a_settle_may_wait_longer_than_one_request_can(keel):
+    version = keel.put("k", "v")
+    assert keel.settle(version, timeout=3600) == version

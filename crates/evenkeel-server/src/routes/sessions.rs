@@ -58,7 +58,7 @@ pub async fn open(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Ope
 )]
 pub async fn leave(State(app): AppState, uri: Uri) -> Result<Json<Left>> {
     let [] = target::query(&uri, [])?;
-    Ok(Json(Left { left: app.sessions.end(session_id(&uri)) }))
+    Ok(Json(Left { left: app.sessions.leave(session_id(&uri)).await }))
 }
 
 /// Confirms a version, says what else the client holds, and gets what is new.

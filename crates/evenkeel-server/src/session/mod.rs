@@ -71,11 +71,27 @@ impl Sessions {
     }
 
     /// Returns whether there was such a session.
-    pub fn end(&self, id: &str) -> bool {
-        let Some(session) = self.0.lock().remove(id) else { return false };
+    ///
+    /// Its intents are touched first. A child engine stops next, and would leave them until its lease had ended.
+    pub async fn leave(&self, id: &str) -> bool {
+        let Some(session) = self.end(id) else { return false };
+        let intents = session.state.lock().release_all(|hold| matches!(hold, Hold::Intent(_)));
+        for hold in intents {
+            // After a failure the node keeps trying, for this one and for the rest.
+            if let Hold::Intent(intent) = hold
+                && intent.finish().await.is_err()
+            {
+                break;
+            }
+        }
+        true
+    }
+
+    fn end(&self, id: &str) -> Option<Arc<Session>> {
+        let session = self.0.lock().remove(id)?;
         session.state.lock().end();
         session.wake.notify_waiters();
-        true
+        Some(session)
     }
 
     /// This task outlives the router, since a client trusts its last answer whatever becomes of the server.

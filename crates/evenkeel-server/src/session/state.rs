@@ -115,6 +115,10 @@ impl<H, P> State<H, P> {
     pub fn release(&mut self, number: u64) -> Option<H> {
         self.holds.remove(&number)
     }
+
+    pub fn release_all(&mut self, is_wanted: impl Fn(&H) -> bool) -> Vec<H> {
+        self.holds.extract_if(.., |_, hold| is_wanted(hold)).map(|(_, hold)| hold).collect()
+    }
 }
 
 impl Report {
