@@ -45,6 +45,7 @@ pub(super) fn error(cause: Failure) -> Error {
     let message = message(refusal);
     match refusal.code {
         1020 | 1205 | 1213 => busy(format!("another transaction is in the way ({message}); try again")),
+        1969 | 3024 => busy(format!("the server was too slow ({message}); look for a large open transaction")),
         1044 | 1142 | 1143 | 1227 | 1370 => Error::incompatible(format!(
             "{message}; have the database's owner run the statements from `evenkeel init --print-sql`"
         )),

@@ -8,6 +8,10 @@ use crate::backend::sql::level;
 use crate::backend::*;
 use crate::model::{ChangeKind, Condition, KeyRange, MAX_KEY_BYTES, Op, Version};
 
+/// MariaDB heeds the first comment, and MySQL the second.
+const SELECT_IN_A_SECOND: &str =
+    "/*M! SET STATEMENT max_statement_time = 1 FOR */ SELECT /*+ MAX_EXECUTION_TIME(1000) */";
+
 /// The namespace that requests are about.
 pub(super) struct Statements {
     pub(super) id: Id,
@@ -147,20 +151,27 @@ impl Statements {
         )
     }
 
-    /// The wait for a table's lock is the shortest that MySQL allows, to leave a node time for a pull without the inbox.
+    /// The inbox gets a second, which is also the shortest wait for a table's lock that MySQL allows, to leave a node
+    /// time for a pull without it. A large statement that is still running leaves rows there that a look must step over,
+    /// and the primary key does that several times faster than the namespace's index.
     fn snapshot(&self, reads_inbox: bool, reads: &str) -> String {
         let (ns, name) = (self.id, Hex(self.name.as_bytes()));
-        let inbox = format!("(SELECT MAX(id) FROM evenkeel_inbox WHERE namespace = {name})");
+        let (select, inbox) = match reads_inbox {
+            true => (
+                format!("{SELECT_IN_A_SECOND} MAX(id) INTO @newest FROM evenkeel_inbox; {SELECT_IN_A_SECOND}"),
+                format!("(SELECT MAX(id) FROM evenkeel_inbox WHERE namespace = {name} AND id <= @newest)"),
+            ),
+            false => ("SELECT".to_owned(), "NULL".to_owned()),
+        };
         format!(
             "SET SESSION lock_wait_timeout = 1;
              SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION READ ONLY;
-             SELECT @@read_only, @@innodb_read_only, (SELECT MAX(format) FROM evenkeel_format), revision, commit_id,
+             {select} @@read_only, @@innodb_read_only, (SELECT MAX(format) FROM evenkeel_format), revision, commit_id,
                  floor, roll_call, {inbox},
                  EXISTS (SELECT 1 FROM evenkeel_members WHERE namespace_id = {ns} AND expires <= UTC_TIMESTAMP(6)),
                  {level}
              FROM (SELECT 1) one_row LEFT JOIN evenkeel_namespaces ON id = {ns};
              {reads} COMMIT; SET SESSION lock_wait_timeout = 2",
-            inbox = if reads_inbox { &inbox } else { "NULL" },
             level = level::columns(&SYNTAX, &ns.to_string())
         )
     }
