@@ -22,7 +22,7 @@ pub struct Arguments {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Global {
-    /// The database: sqlite:PATH, postgres://…, mysql://…, etcd://… or memory: [default: sqlite:evenkeel.db]
+    /// The database: sqlite:PATH, postgres://…, mysql://…, etcd://…, zookeeper://…, pd://… or memory: [default: sqlite:evenkeel.db]
     #[arg(long, global = true, value_name = "URL")]
     #[arg(env = "EVENKEEL_STORE", hide_env_values = true)]
     store: Option<String>,

@@ -19,8 +19,11 @@ pub enum LogFormat {
 
 /// `RUST_LOG` chooses the level.
 pub fn start_logging(format: LogFormat) {
+    // ZooKeeper's client logs each attempt to connect, and the library says once what came of them.
+    let levels = std::env::var("RUST_LOG").ok().filter(|levels| !levels.is_empty());
+    let levels = levels.as_deref().unwrap_or("info,zookeeper_client=off");
     let logs = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy())
+        .with_env_filter(EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).parse_lossy(levels))
         .with_writer(io::stderr)
         // It would report a closed standard error on standard error, and panic.
         .log_internal_errors(false);

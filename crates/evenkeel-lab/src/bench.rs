@@ -12,6 +12,7 @@ mod child;
 mod cluster;
 mod commit;
 mod fleet;
+mod footprint;
 mod http;
 mod meter;
 mod propagate;
@@ -56,6 +57,8 @@ pub enum Bench {
     Bulk(Options),
     /// A frozen server's peak memory as it catches up on 300 MiB of values, against their size
     CatchUp(Options),
+    /// Keys and bytes in ZooKeeper or PD after 100,000 commits, a new node's start, and idle writes
+    Footprint(Options),
     /// Prints an SVG chart of a storm
     Chart {
         /// What `bench storm --json` printed
@@ -98,6 +101,7 @@ impl Bench {
             Self::Http(options) => options.run("http", http::run).await,
             Self::Bulk(options) => options.run("bulk", bulk::run).await,
             Self::CatchUp(options) => options.run("catch-up", catch_up::run).await,
+            Self::Footprint(options) => options.run("footprint", footprint::run).await,
             Self::Chart { report } => {
                 let json = std::fs::read_to_string(&report).with_context(|| format!("cannot read {report:?}"))?;
                 print!("{}", chart::draw(&json)?);
@@ -130,7 +134,7 @@ impl Options {
             Kind::Postgres => builder.server_argument("--max_connections=1200"),
             Kind::Mysql => builder.server_argument("--max-connections=1200"),
             Kind::Etcd => builder.server_argument("--quota-backend-bytes=8000000000"),
-            Kind::Memory | Kind::Sqlite => builder,
+            Kind::Memory | Kind::Sqlite | Kind::Zookeeper | Kind::Pd => builder,
         };
         let mut report = Report::new(name, self.store, self.quick);
         measure(&builder.start().await?, &mut report).await?;

@@ -3,20 +3,25 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `EVENKEEL_TEST_POSTGRES_BIN`, `EVENKEEL_TEST_MYSQL_BIN` | A directory with another build of the server |
-//! | `EVENKEEL_TEST_POSTGRES`, `EVENKEEL_TEST_MYSQL` | The address of a shared server; set by `with-databases` |
+//! | `EVENKEEL_TEST_POSTGRES`, `_MYSQL`, `_ZOOKEEPER`, `_PD` | The address of a shared server; set by `with-databases` |
 //! | `EVENKEEL_TEST_TEMPLATES` | Where new data directories are kept for copying; set by `with-databases` |
 
 mod builder;
 mod daemon;
 mod etcd;
 mod files;
+mod jvm;
+mod members;
 mod mysql;
+mod network;
+mod pd;
 mod pgbouncer;
 mod postgres;
 mod replica;
 mod shared;
 mod sql;
 mod sqlite;
+mod zookeeper;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -29,6 +34,8 @@ use tempfile::TempDir;
 pub use self::builder::Builder;
 use self::builder::Tls;
 use self::daemon::Daemon;
+use self::network::Network;
+pub(crate) use self::pd::PdClient;
 pub use self::pgbouncer::PgBouncer;
 pub use self::postgres::Section;
 pub use self::replica::Replica;
@@ -57,12 +64,31 @@ pub enum Kind {
     Mysql,
     /// etcd.
     Etcd,
+    /// ZooKeeper.
+    Zookeeper,
+    /// HugeGraph's PD.
+    Pd,
 }
 
 impl Kind {
     /// Whether clients reach it over TCP, so that it has an address and can be stopped.
     pub fn is_network(self) -> bool {
-        matches!(self, Self::Postgres | Self::Mysql | Self::Etcd)
+        !matches!(self, Self::Memory | Self::Sqlite)
+    }
+
+    /// Whether it has tables, and so an inbox.
+    pub fn has_sql(self) -> bool {
+        matches!(self, Self::Sqlite | Self::Postgres | Self::Mysql)
+    }
+
+    /// Whether Evenkeel keeps a log of slots in it.
+    pub fn has_slots(self) -> bool {
+        matches!(self, Self::Zookeeper | Self::Pd)
+    }
+
+    /// Whether it can run as a cluster.
+    pub fn has_members(self) -> bool {
+        self == Self::Etcd || self.has_slots()
     }
 }
 
@@ -74,6 +100,8 @@ impl fmt::Display for Kind {
             Self::Postgres => "postgres",
             Self::Mysql => "mysql",
             Self::Etcd => "etcd",
+            Self::Zookeeper => "zookeeper",
+            Self::Pd => "pd",
         })
     }
 }
@@ -88,6 +116,7 @@ pub struct Database {
     addresses: Vec<SocketAddr>,
     /// Empty on a shared server. Declared before the directory, so that servers die before their files go.
     daemons: Vec<Daemon>,
+    network: Option<Network>,
     certificates: Option<Certificates>,
     directory: TempDir,
 }
@@ -110,6 +139,11 @@ impl Database {
     /// A database with a server of its own, which can be stopped, killed and restarted.
     pub async fn private(kind: Kind) -> Result<Self> {
         Self::builder(kind).start().await
+    }
+
+    /// The cheapest database that can be backed up and restored. ZooKeeper and PD restore only a whole server.
+    pub async fn restorable(kind: Kind) -> Result<Self> {
+        if kind.has_slots() { Self::private(kind).await } else { Self::shared(kind).await }
     }
 
     /// A private database with options.
@@ -232,6 +266,7 @@ impl Database {
             Kind::Postgres => postgres::backup(self, &backup.file()).await?,
             Kind::Mysql => mysql::backup(self, &backup.file()).await?,
             Kind::Etcd => etcd::backup(self, &backup.file()).await?,
+            Kind::Zookeeper | Kind::Pd => jvm::backup(self, &backup.file()).await?,
         }
         Ok(backup)
     }
@@ -245,6 +280,7 @@ impl Database {
             Kind::Postgres => postgres::restore(self, &backup.file()).await,
             Kind::Mysql => mysql::restore(self, &backup.file()).await,
             Kind::Etcd => etcd::restore(self, &backup.file()).await,
+            Kind::Zookeeper | Kind::Pd => jvm::restore(self, &backup.file()).await,
         }
     }
 
@@ -260,7 +296,7 @@ impl Database {
             Kind::Memory | Kind::Sqlite => bail!("{} has no server to count connections", self.kind()),
             Kind::Postgres => self.admin().await?.number(&postgres::count_connections()).await,
             Kind::Mysql => Ok(mysql::sessions(&mut self.admin().await?).await?.len() as u64),
-            Kind::Etcd => etcd::connections(self),
+            Kind::Etcd | Kind::Zookeeper | Kind::Pd => members::connections(&self.addresses),
         }
     }
 
@@ -272,15 +308,16 @@ impl Database {
             Kind::Postgres => self.admin().await?.number(postgres::SIZE).await,
             Kind::Mysql => mysql::size(self).await,
             Kind::Etcd => etcd::size(self).await,
+            Kind::Zookeeper | Kind::Pd => Ok(self.footprint().await?.1),
         }
     }
 
     /// Starts every member that is down, and waits until all answer.
     async fn boot(&self) -> Result<()> {
         self.daemons.iter().try_for_each(Daemon::start)?;
-        for (daemon, &address) in self.daemons.iter().zip(&self.addresses) {
+        for daemon in &self.daemons {
             match self.kind() {
-                Kind::Etcd => daemon.wait_until(|| etcd::check_health(self, address)).await?,
+                kind if kind.has_members() => daemon.wait_until(|| self.check_member(daemon)).await?,
                 // A Galera node takes connections before it takes queries.
                 Kind::Mysql => {
                     daemon.wait_until(|| async { self.maintenance().await?.execute("SELECT 1 FROM db").await }).await?;
@@ -310,10 +347,15 @@ impl Database {
         match self.kind() {
             Kind::Memory => "memory:".to_owned(),
             Kind::Sqlite => format!("sqlite:{}", self.sqlite_path().display()),
-            Kind::Etcd if self.options.auth => format!("etcd://{user}:{password}@{hosts}"),
-            Kind::Etcd => format!("etcd://{hosts}"),
+            kind if kind.has_members() && self.options.auth => format!("{kind}://{user}:{password}@{hosts}"),
+            kind if kind.has_members() => format!("{kind}://{hosts}{}", self.path()),
             kind => format!("{kind}://{user}:{password}@{hosts}/{}", self.name),
         }
+    }
+
+    /// What keeps this database apart from the others on a shared ZooKeeper or PD.
+    fn path(&self) -> String {
+        if self.daemons.is_empty() { format!("/{}", self.name) } else { String::new() }
     }
 
     fn own_daemons(&self) -> Result<&[Daemon]> {

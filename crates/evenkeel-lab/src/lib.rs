@@ -9,6 +9,7 @@ pub mod chaos;
 pub mod check;
 pub mod database;
 pub mod history;
+pub mod model;
 pub mod paused;
 pub mod process;
 pub mod proxy;

@@ -13,13 +13,18 @@ use evenkeel_lab::bench::Bench;
 enum Command {
     /// Runs clusters on simulated time, with faults chosen by a seed, and checks the guarantees
     Simulate(evenkeel_lab::simulate::Options),
+    /// Checks every interleaving of the protocol that decides a slot on PD
+    Model(evenkeel_lab::model::Bounds),
     /// Measures Evenkeel against its rivals
     #[command(subcommand)]
     Bench(Bench),
     /// Kills, freezes and cuts off real servers on a real database, and checks the guarantees
     Chaos(evenkeel_lab::chaos::Chaos),
-    /// Runs a command with PostgreSQL and MySQL servers for its tests to share
+    /// Runs a command with servers for its tests to share
     WithDatabases {
+        /// Any of postgres, mysql, zookeeper and pd
+        #[arg(long, value_delimiter = ',', default_value = "postgres,mysql")]
+        stores: Vec<evenkeel_lab::Kind>,
         /// The program and its arguments
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
@@ -30,8 +35,9 @@ enum Command {
 async fn main() -> Result<ExitCode> {
     match Command::parse() {
         Command::Simulate(options) => Ok(evenkeel_lab::simulate::command(&options)),
+        Command::Model(bounds) => Ok(bounds.command()),
         Command::Bench(bench) => bench.run().await,
         Command::Chaos(chaos) => chaos.run().await,
-        Command::WithDatabases { command } => evenkeel_lab::database::with_databases(&command).await,
+        Command::WithDatabases { stores, command } => evenkeel_lab::database::with_databases(&stores, &command).await,
     }
 }

@@ -1,4 +1,4 @@
-//! Whole clusters of the shipped node code, on simulated time, over the memory store behind a faulty link.
+//! Whole clusters of the shipped node code, on simulated time, over the memory store or a log of slots, behind a faulty link.
 //!
 //! A seed picks the cluster, its work and its faults. Then all heals, and the [checkers](crate::check) judge the
 //! history. One run has one thread and no other source of time or chance, so a seed always gives the same history.
@@ -10,6 +10,7 @@ mod outside;
 mod plan;
 mod script;
 mod server;
+mod slots;
 mod work;
 mod world;
 
@@ -39,6 +40,9 @@ pub struct Options {
     /// How many runs to make
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u64).range(1..))]
     pub runs: u64,
+    /// Runs on a log of slots, over a host with the faults of PD
+    #[arg(long)]
+    pub slots: bool,
     /// Runs only this guarantee's checker
     #[arg(long, value_name = "GUARANTEE")]
     pub only: Option<Guarantee>,
@@ -62,6 +66,7 @@ pub struct Summary {
 #[derive(Debug)]
 pub struct Failure {
     pub seed: u64,
+    pub slots: bool,
     pub report: Report,
     pub history: History,
 }
@@ -96,12 +101,12 @@ pub fn simulate(options: &Options) -> Result<Summary, Box<Failure>> {
             && index < options.runs
         {
             let seed = options.seed.wrapping_add(index);
-            let history = run(seed);
+            let history = run_on(seed, options.slots);
             let report = check(&history, &needs);
             if report.passed() {
                 summary.lock().add(&history, &report);
             } else {
-                failures.lock().push((index, Failure { seed, report, history }));
+                failures.lock().push((index, Failure { seed, slots: options.slots, report, history }));
             }
         }
     };
@@ -118,10 +123,14 @@ pub fn simulate(options: &Options) -> Result<Summary, Box<Failure>> {
 
 /// One run's history. A panic in any task fails the run, and is passed on with its seed.
 pub fn run(seed: u64) -> History {
+    run_on(seed, false)
+}
+
+fn run_on(seed: u64, has_slots: bool) -> History {
     let panics_before = panics_on_this_thread();
     let run = || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.expect("a runtime with no I/O always builds").block_on(script::play(seed))
+        runtime.expect("a runtime with no I/O always builds").block_on(script::play(plan::Plan::new(seed, has_slots)))
     };
     match std::panic::catch_unwind(run) {
         Ok(history) if panics_on_this_thread() == panics_before => history,
@@ -185,12 +194,13 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}\n{}", plan::Plan::new(self.seed), self.report)?;
+        writeln!(f, "{}\n{}", plan::Plan::new(self.seed, self.slots), self.report)?;
         let violations = self.report.violated().flat_map(|verdict| &verdict.violations);
         if let Some(first) = violations.min_by_key(|violation| violation.event.end) {
             writeln!(f, "What led to the first violation:")?;
             self.trace(&first.event).iter().try_for_each(|event| writeln!(f, "{event}"))?;
         }
-        write!(f, "seed {0} failed; repeat it with: evenkeel-lab simulate --seed {0} --runs 1", self.seed)
+        let slots = if self.slots { " --slots" } else { "" };
+        write!(f, "seed {0} failed; repeat it with: evenkeel-lab simulate --seed {0} --runs 1{slots}", self.seed)
     }
 }

@@ -110,8 +110,9 @@ impl<'a> Deadline<'a> {
 
 /// Turns each case into one test per store, named like `case::postgres`, on a runtime with two worker threads.
 ///
-/// The stores come first: `all`, `real` (all but memory), `network` (PostgreSQL, MySQL, etcd), `sql` (SQLite,
-/// PostgreSQL, MySQL), or a list such as `[sqlite, etcd]`.
+/// The stores come first: `all`, `real` (all but memory), `network` (all with a server), `sql` (SQLite,
+/// PostgreSQL, MySQL), or a list such as `[sqlite, etcd]`. Tests on `slow_zookeeper` and `slow_pd` are left to
+/// `scripts/test slow`. `always` is `all` with none left.
 ///
 /// ```
 /// use evenkeel_lab::{Database, Kind, on_stores};
@@ -125,9 +126,10 @@ impl<'a> Deadline<'a> {
 /// ```
 #[macro_export]
 macro_rules! on_stores {
-    (all: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres, mysql, etcd]: $($cases)* } };
-    (real: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql, etcd]: $($cases)* } };
-    (network: $($cases:tt)*) => { $crate::on_stores! { [postgres, mysql, etcd]: $($cases)* } };
+    (always: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres, mysql, etcd, zookeeper, pd]: $($cases)* } };
+    (all: $($cases:tt)*) => { $crate::on_stores! { [memory, sqlite, postgres, mysql, etcd, zookeeper, slow_pd]: $($cases)* } };
+    (real: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql, etcd, slow_zookeeper, slow_pd]: $($cases)* } };
+    (network: $($cases:tt)*) => { $crate::on_stores! { [postgres, mysql, etcd, slow_zookeeper, slow_pd]: $($cases)* } };
     (sql: $($cases:tt)*) => { $crate::on_stores! { [sqlite, postgres, mysql]: $($cases)* } };
     ($stores:tt: $($(#[$meta:meta])* async fn $case:ident $arguments:tt $(-> $output:ty)? $body:block)*) => {$(
         $(#[$meta])*
@@ -137,15 +139,21 @@ macro_rules! on_stores {
             $crate::on_stores! { @tests $case $stores }
         }
     )*};
-    (@tests $case:ident [$($store:ident),+ $(,)?]) => {$(
+    (@tests $case:ident [$($store:ident),+ $(,)?]) => { $($crate::on_stores! { @test $case $store })+ };
+    (@test $case:ident slow_zookeeper) => { $crate::on_stores! { @test $case zookeeper #[ignore = "run scripts/test slow"] } };
+    (@test $case:ident slow_pd) => { $crate::on_stores! { @test $case pd #[ignore = "run scripts/test slow"] } };
+    (@test $case:ident $store:ident $(#[$meta:meta])?) => {
         #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        $(#[$meta])?
         async fn $store() -> ::std::process::ExitCode {
             ::std::process::Termination::report(super::$case($crate::on_stores!(@kind $store)).await)
         }
-    )+};
+    };
     (@kind memory) => { $crate::Kind::Memory };
     (@kind sqlite) => { $crate::Kind::Sqlite };
     (@kind postgres) => { $crate::Kind::Postgres };
     (@kind mysql) => { $crate::Kind::Mysql };
     (@kind etcd) => { $crate::Kind::Etcd };
+    (@kind zookeeper) => { $crate::Kind::Zookeeper };
+    (@kind pd) => { $crate::Kind::Pd };
 }

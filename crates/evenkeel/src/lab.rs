@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::backend::Namespace;
+pub use crate::backend::slots::{Log, Position, Seen, Sizes, Slot, SlotHost, Slots, Tail, Witness, paxos};
 pub use crate::backend::{
     Backend, Finding, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Memory, Outcome, Pruned,
     Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
@@ -18,6 +19,11 @@ pub fn memory(host: Arc<dyn Host>) -> Memory {
     let env = Env::new(Some(host));
     let (new_id, first_commit) = (env.new_id(), env.new_id());
     Memory::create(&Namespace { name: "default".to_owned(), new_id, first_commit, may_create: true }, env)
+}
+
+/// Slots on any disk, with time and ids from `host`.
+pub fn paxos<D: paxos::Disk>(disk: D, geometry: paxos::Geometry, host: Arc<dyn Host>) -> paxos::Paxos<D> {
+    paxos::Paxos::new(disk, geometry, Env::new(Some(host)))
 }
 
 /// A store over any backend, on `host` or else on the real machine.

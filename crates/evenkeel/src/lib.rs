@@ -29,7 +29,8 @@
 //! | know when every server has a change | [`Settle`], [`Pin`] and [`Fence`] |
 //! | change something in steps | [`StagedWork`], [`Claim`] and [`Intent`] |
 //!
-//! Each store is a cargo feature: `sqlite` and `postgres` (both on by default), `mysql` and `etcd`.
+//! Each store is a cargo feature: `sqlite` and `postgres` (both on by default), `mysql`, `etcd`, `zookeeper`
+//! and `pd`.
 
 #![warn(missing_docs, clippy::unwrap_used, clippy::expect_used)]
 

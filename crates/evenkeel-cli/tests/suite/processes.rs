@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use evenkeel::Store;
 use evenkeel_lab::proxy::AfterDrop;
-use evenkeel_lab::{Kind, Proxy, Server, eventually, on_stores};
+use evenkeel_lab::{Database, Kind, Proxy, Server, eventually, on_stores};
 use futures_util::future::try_join_all;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -106,7 +106,7 @@ on_stores! { real:
     }
 
     async fn a_frozen_server_notices_a_restore_whose_revisions_are_used_again(kind: Kind) -> Result<()> {
-        let site = Site::new(kind).await?;
+        let site = Site { database: Database::restorable(kind).await? };
         let server = site.serve(&[]).await?;
         put(&server, "kept", "1").await?;
         let backup = site.database.backup().await?;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{MIN_VERSION, Site, changes, column, command_of, entry, put, run, send};
 
-on_stores! { real:
+on_stores! { [sqlite, postgres, mysql, etcd]:
     async fn both_serve_one_store_before_and_after_init_raises_its_level(kind: Kind) -> Result<()> {
         let (site, released) = (Site::new(kind).await?, released()?);
         let old = Server::start(&released, &site.database.url(), &["--name", "old", "--lease", "30s"]).await?;

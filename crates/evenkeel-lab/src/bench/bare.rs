@@ -2,11 +2,14 @@
 
 mod etcd;
 mod mysql;
+mod pd;
 mod postgres;
 mod sqlite;
+mod zookeeper;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use futures_util::stream::BoxStream;
 
 use super::catalog::value;
@@ -19,7 +22,9 @@ pub trait Bare: Send + Sync {
     async fn put(&self, key: &str, value: &[u8]) -> Result<()>;
 
     /// Gives up to [`BATCH`] new keys the same value.
-    async fn insert(&self, keys: &[String], value: &[u8]) -> Result<()>;
+    async fn insert(&self, keys: &[String], value: &[u8]) -> Result<()> {
+        try_join_all(keys.iter().map(|key| self.put(key, value))).await.map(drop)
+    }
 
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>>;
 
@@ -43,7 +48,7 @@ pub type Messages = BoxStream<'static, Result<String>>;
 const BATCH: usize = 1000;
 
 pub fn has_messages(kind: Kind) -> bool {
-    matches!(kind, Kind::Postgres | Kind::Etcd)
+    kind == Kind::Postgres || kind.has_members()
 }
 
 /// Connects to a table, and creates it if it is missing. Its name is one of the benchmarks' own.
@@ -57,6 +62,10 @@ pub async fn connect_counted(url: &str, table: &str, tally: Tally) -> Result<Box
         Some(("postgres", _)) => Box::new(postgres::Table::connect(url, table).await?),
         Some(("mysql", _)) => Box::new(mysql::Table::connect(url, table).await?),
         Some(("etcd", address)) => Box::new(etcd::Table::connect(&format!("http:{address}"), table).await?),
+        Some(("zookeeper", address)) => {
+            Box::new(zookeeper::Table::connect(address.trim_start_matches('/'), table).await?)
+        }
+        Some(("pd", address)) => Box::new(pd::Table::connect(address.trim_start_matches('/').parse()?, table).await?),
         Some(("sqlite", path)) => Box::new(sqlite::Table::open(path, table, tally)?),
         _ => bail!("a bare table needs a database; choose another store"),
     })

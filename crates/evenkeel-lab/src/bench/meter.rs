@@ -60,7 +60,8 @@ struct Wire {
 
 impl Meter {
     pub async fn start(database: &Database) -> Result<Self> {
-        if !database.kind().is_network() {
+        // On a log, values are not on the wire as they are, and a node fetches them from its own copy.
+        if !database.kind().is_network() || database.kind().has_slots() {
             return Ok(Self { url: database.url(), wire: None, at_driver: Tally::default() });
         }
         let proxy = Proxy::start(database.address()).await?;

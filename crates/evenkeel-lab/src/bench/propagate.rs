@@ -32,7 +32,13 @@ pub async fn run(database: &Database, report: &mut Report) -> Result<()> {
     report.table("From sending a write to a peer holding it", &["ms"]);
     report.row("bare write, notification and read", &[bare]);
     report.row("evenkeel", &[evenkeel]);
-    report.target("evenkeel / bare", evenkeel / bare, Limit::AtMost(1.5));
+    let most = match database.kind() {
+        Kind::Zookeeper => 4.0,
+        Kind::Pd => 8.0,
+        _ => 1.5,
+    };
+    let stores = [Kind::Postgres, Kind::Zookeeper, Kind::Pd];
+    report.target_on(&stores, "evenkeel / bare", evenkeel / bare, Limit::AtMost(most));
     Ok(())
 }
 

@@ -147,11 +147,12 @@ fn judge(storm: Storm, store: Kind, results: &[Figures], report: &mut Report) ->
     let worst_lag = delivered().map(|figures| figures.worst_lag).fold(0.0, f64::max);
     ensure!(hints > 0 || !has_messages(store), "the meters saw no hint");
 
-    report.target("hints", hints as f64, Limit::AtMost(allowed_hints(storm.duration) as f64));
-    report.target("full reloads", reloads as f64, Limit::AtMost(0.0));
-    report.target("worst lag, ms", worst_lag, Limit::AtMost(1200.0));
+    let stores = [Kind::Postgres, Kind::Zookeeper, Kind::Pd];
+    report.target_on(&stores, "hints", hints as f64, Limit::AtMost(allowed_hints(storm.duration) as f64));
+    report.target_on(&stores, "full reloads", reloads as f64, Limit::AtMost(0.0));
+    report.target_on(&stores, "worst lag, ms", worst_lag, Limit::AtMost(1200.0));
     if let Some(lost) = find(Evenkeel, Lost) {
-        report.target("worst lag with all hints lost, ms", lost.worst_lag, Limit::AtMost(1500.0));
+        report.target_on(&stores, "worst lag with all hints lost, ms", lost.worst_lag, Limit::AtMost(1500.0));
     }
     let growth = doubled.bystander_requests as f64 / ours.bystander_requests as f64;
     report.target("a bystander's requests, twice the changes / once", growth, Limit::AtMost(1.1));
@@ -175,6 +176,8 @@ impl Contender {
 
     fn runs_on(self, store: Kind, case: Case) -> bool {
         match (self, case) {
+            // The rivals ask the store on most reads, which nobody would do to these hosts.
+            _ if store.has_slots() => self == Evenkeel,
             // Its register alone keeps it going, on any store.
             (ThreeRules, Lost) => true,
             (Broadcast | ThreeRules, _) => has_messages(store),

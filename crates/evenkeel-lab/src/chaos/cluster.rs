@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
 use tokio::time::Instant;
@@ -43,7 +44,7 @@ pub(super) struct Cluster {
 }
 
 impl Cluster {
-    pub(super) async fn start(kind: Kind, binary: PathBuf, clients: &[PathBuf]) -> Result<Self> {
+    pub(super) async fn start(kind: Kind, has_three: bool, binary: PathBuf, clients: &[PathBuf]) -> Result<Self> {
         // A database that is restarted every few seconds must reclaim space more often than it does by default.
         let settings: &[&str] = match kind {
             // A connection that was silenced during its handshake holds up a shutdown until it times out.
@@ -59,13 +60,13 @@ impl Cluster {
             _ => &[],
         };
         let builder = settings.iter().fold(Database::builder(kind).durable(), |b, flag| b.server_argument(*flag));
-        let database = builder.start().await?;
+        let database = if has_three { builder.cluster() } else { builder }.start().await?;
         let servers = (0..SERVERS).map(|_| Port::reserve().map(Role::Server)).collect::<Result<Vec<_>>>()?;
         let clients = clients.iter().flat_map(|program| [Role::Parent(program.clone()), Role::Guest(program.clone())]);
         let mut seats = Vec::new();
         for role in servers.into_iter().chain(clients) {
-            let has_link = kind.is_network() && !matches!(role, Role::Guest(_));
-            seats.push(Seat::new(role, if has_link { Some(Proxy::start(database.address()).await?) } else { None }));
+            let reached = if matches!(role, Role::Guest(_)) { &[] } else { database.addresses() };
+            seats.push(Seat::new(role, try_join_all(reached.iter().copied().map(Proxy::start)).await?));
         }
         let cluster = Self {
             recorder: Recorder { origin: Instant::now(), history: Mutex::default() },
@@ -104,10 +105,10 @@ impl Cluster {
 
     fn command(&self, index: usize, id: NodeId) -> Command {
         let (seat, name) = (&self.seats[index], format!("node-{id}"));
-        let store = seat.proxy.as_ref().map_or_else(|| self.database.url(), |p| self.database.url_via(&[p.address()]));
+        let store = || self.database.url_via(&seat.proxies.iter().map(Proxy::address).collect::<Vec<_>>());
         let (program, urls) = match &seat.role {
             Role::Server(port) => {
-                let mut command = Server::command_at(&self.binary, &store, port.address());
+                let mut command = Server::command_at(&self.binary, &store(), port.address());
                 command.args([
                     format!("--name={name}"),
                     format!("--lease={LEASE:?}"),
@@ -116,7 +117,7 @@ impl Cluster {
                 command.args((index == POLLER).then_some("--no-hints"));
                 return command;
             }
-            Role::Parent(program) => (program, vec![store]),
+            Role::Parent(program) => (program, vec![store()]),
             Role::Guest(program) => (program, SHARED.iter().filter_map(|seat| self.seats[*seat].url()).collect()),
         };
         let mut command = Command::new(program);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use evenkeel::Store;
+use evenkeel::{Store, lab};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
 use rustix::process::Signal;
@@ -13,10 +13,13 @@ use tokio::time::sleep;
 use super::cluster::{Cluster, LEASE};
 use super::seat::{Role, Seat};
 use crate::history::What;
+use crate::{Database, Proxy, eventually};
 
 const FAULTS_AT_ONCE: usize = 3;
 /// The servers in these first seats are never killed, so that a leak has the whole run to show.
 const SURVIVORS: usize = 2;
+/// Three intervals between checkpoints, of which a trim needs two.
+const SLOTS_PAST_A_TRIM: usize = 3 * 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fault {
@@ -28,6 +31,10 @@ pub(super) enum Fault {
     Swallow,
     RestartDatabase,
     KillDatabase,
+    KillLeader,
+    FreezeLeader,
+    /// The server is frozen until the slots that it has yet to read are gone. It has a round to itself.
+    FreezeAcrossTrim,
     KillClient,
     FreezeClient,
     KillEngine,
@@ -44,6 +51,10 @@ impl Fault {
         if cluster.database.kind().is_network() {
             all.extend([Self::Refuse, Self::Swallow, Self::RestartDatabase, Self::KillDatabase]);
         }
+        if cluster.database.addresses().len() > 1 {
+            all.extend([Self::KillLeader, Self::FreezeLeader]);
+        }
+        all.extend(cluster.database.kind().has_slots().then_some(Self::FreezeAcrossTrim));
         if cluster.has_clients() {
             all.extend([Self::KillClient, Self::FreezeClient, Self::KillEngine, Self::FreezeEngine]);
             all.extend([Self::FreezeInTurn, Self::Restore]);
@@ -55,28 +66,37 @@ impl Fault {
         match self {
             Self::KillServer => seat.is_server() && index >= SURVIVORS,
             Self::FreezeServer => seat.is_server(),
-            Self::Refuse | Self::Swallow => seat.proxy.is_some(),
+            Self::Refuse | Self::Swallow => !seat.proxies.is_empty(),
             Self::KillClient | Self::FreezeClient => !seat.is_server(),
             Self::KillEngine | Self::FreezeEngine | Self::FreezeInTurn => matches!(seat.role, Role::Parent(_)),
-            Self::RestartDatabase | Self::KillDatabase | Self::Restore => false,
+            Self::RestartDatabase | Self::KillDatabase | Self::KillLeader | Self::FreezeLeader => false,
+            Self::FreezeAcrossTrim | Self::Restore => false,
         }
     }
 
     fn is_on_database(self) -> bool {
+        self.stops_database() || matches!(self, Self::KillLeader | Self::FreezeLeader)
+    }
+
+    fn stops_database(self) -> bool {
         matches!(self, Self::RestartDatabase | Self::KillDatabase)
     }
 }
 
 /// Faults that have not happened yet go first, so that even a short run has them all. Returns what was done.
 pub(super) async fn round(cluster: &Cluster, rng: &mut Rng, unused: &mut Vec<Fault>) -> Result<String> {
-    let all = Fault::all_in(cluster);
+    let mut all = Fault::all_in(cluster);
+    // Three members take so long to start that doing it often would leave no time for the other faults.
+    all.retain(|fault| !fault.stops_database() || cluster.database.addresses().len() <= 1);
     rng.shuffle(unused);
     unused.sort_by_key(|fault| !fault.is_on_database());
     let mut candidates = unused.clone();
     candidates.extend((0..rng.usize(1..=FAULTS_AT_ONCE)).map(|_| all[rng.usize(..all.len())]));
-    if candidates[0] == Fault::Restore {
-        unused.retain(|fault| *fault != Fault::Restore);
-        return restore(cluster).await.context("restore");
+    if let alone @ (Fault::Restore | Fault::FreezeAcrossTrim) = candidates[0] {
+        unused.retain(|fault| *fault != alone);
+        let done =
+            if alone == Fault::Restore { restore(cluster).await } else { freeze_across_trim(cluster, rng).await };
+        return done.with_context(|| alone.to_string());
     }
 
     // Each fault has a target to itself. The database's is `None`.
@@ -97,7 +117,7 @@ pub(super) async fn round(cluster: &Cluster, rng: &mut Rng, unused: &mut Vec<Fau
             let start = cluster.recorder.now();
             let length = match fault {
                 // A database that is away for long would hide what the other faults do.
-                _ if fault.is_on_database() => length / 3,
+                _ if fault.stops_database() => length / 3,
                 Fault::FreezeInTurn => LEASE + length / 4,
                 _ => length,
             };
@@ -113,27 +133,57 @@ pub(super) async fn round(cluster: &Cluster, rng: &mut Rng, unused: &mut Vec<Fau
 
 async fn suffer(cluster: &Cluster, fault: Fault, seat: usize, length: Duration) -> Result<()> {
     let (seat, database) = (&cluster.seats[seat], &cluster.database);
-    let proxy = || seat.proxy.as_ref().context("this store has no network");
     match fault {
         Fault::KillServer | Fault::KillClient => seat.kill().await?,
         Fault::FreezeServer | Fault::FreezeClient => seat.life()?.server.freeze().await?,
-        Fault::Refuse => proxy()?.refuse(),
-        Fault::Swallow => proxy()?.swallow(),
+        Fault::Refuse => seat.proxies.iter().for_each(Proxy::refuse),
+        Fault::Swallow => seat.proxies.iter().for_each(Proxy::swallow),
         Fault::RestartDatabase => database.stop().await?,
         Fault::KillDatabase => database.kill().await?,
         Fault::KillEngine => seat.engine().await?.signal(Signal::KILL)?,
         Fault::FreezeEngine => return freeze_engine(seat, length).await,
         Fault::FreezeInTurn => return freeze_in_turn(seat, length).await,
-        Fault::Restore => unreachable!("it strikes no seat, and so is never chosen"),
+        Fault::KillLeader | Fault::FreezeLeader => return depose(database, fault, length).await,
+        Fault::Restore | Fault::FreezeAcrossTrim => unreachable!("it strikes no seat, and so is never chosen"),
     }
     sleep(length).await;
     match fault {
         Fault::FreezeServer | Fault::FreezeClient => seat.life()?.server.thaw()?,
-        Fault::Refuse | Fault::Swallow => proxy()?.pass(),
+        Fault::Refuse | Fault::Swallow => seat.proxies.iter().for_each(Proxy::pass),
         Fault::RestartDatabase | Fault::KillDatabase => database.restart().await?,
         _ => {}
     }
     Ok(())
+}
+
+async fn depose(database: &Database, fault: Fault, length: Duration) -> Result<()> {
+    let leader = database.leader().await?;
+    if fault == Fault::KillLeader {
+        database.kill_member(leader).await?;
+        sleep(length).await;
+        return database.start_member(leader).await;
+    }
+    database.freeze_member(leader).await?;
+    // Long enough for an election, so that it wakes deposed and does not know.
+    sleep(LEASE + length).await;
+    database.thaw_member(leader)
+}
+
+/// The log is driven on with slots that change nothing, and the server must then say that it missed some.
+async fn freeze_across_trim(cluster: &Cluster, rng: &mut Rng) -> Result<String> {
+    const RELOADS: &str = "evenkeel_log_reloads_total";
+    let servers = cluster.seats.iter().enumerate().filter(|(_, seat)| seat.is_server());
+    let (index, seat) = rng.choice(servers.collect::<Vec<_>>()).context("there is no server")?;
+    let (server, start) = (seat.life()?.server, cluster.recorder.now());
+    let (reloads, store) = (server.metric(RELOADS).await?, Store::open(&cluster.database.url()).await?);
+    server.freeze().await?;
+    for _ in 0..SLOTS_PAST_A_TRIM {
+        eventually("a slot to be written", async || lab::backend(&store).request_reports(0).await.ok()).await?;
+    }
+    server.thaw()?;
+    eventually("the server to load a checkpoint", async || anyhow::Ok(server.metric(RELOADS).await? > reloads)).await?;
+    cluster.recorder.record(start, None, What::Fault { fault: Fault::FreezeAcrossTrim.to_string() });
+    Ok(format!("{} {index}", Fault::FreezeAcrossTrim))
 }
 
 async fn freeze_engine(seat: &Seat, length: Duration) -> Result<()> {
@@ -163,7 +213,7 @@ async fn restore(cluster: &Cluster) -> Result<String> {
     };
     sleep(LEASE / 4).await;
     let _still = cluster.stillness.write().await;
-    let (start, proxies) = (recorder.now(), || cluster.seats.iter().filter_map(|seat| seat.proxy.as_ref()));
+    let (start, proxies) = (recorder.now(), || cluster.seats.iter().flat_map(|seat| &seat.proxies));
     proxies().for_each(|proxy| proxy.refuse());
     recorder.record(start, None, What::Restored { to });
     database.restore(&backup).await?;
@@ -181,6 +231,9 @@ impl fmt::Display for Fault {
             Self::Swallow => "silence server",
             Self::RestartDatabase => "restart database",
             Self::KillDatabase => "kill database",
+            Self::KillLeader => "kill leader",
+            Self::FreezeLeader => "freeze leader",
+            Self::FreezeAcrossTrim => "freeze across a trim, server",
             Self::KillClient => "kill client",
             Self::FreezeClient => "freeze client",
             Self::KillEngine => "kill engine",

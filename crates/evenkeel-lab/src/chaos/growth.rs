@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::cluster::Cluster;
+use crate::Proxy;
 
 /// Commit records are kept for three minutes whatever the retention, so the store grows for that long at first.
 const SHORTEST_RUN: Duration = Duration::from_secs(600);
@@ -27,13 +28,10 @@ impl Growth {
                 add(format!("client {index} threads"), server.threads()? as f64, 8.0);
                 continue;
             }
-            let metrics = server.get("/metrics").send().await?.error_for_status()?.text().await?;
-            let tasks = metrics.lines().find_map(|line| line.strip_prefix("evenkeel_server_tasks "));
             add(format!("server {index} memory, MiB"), mebibytes(server.resident_bytes()?), 1.0);
-            add(format!("server {index} tasks"), tasks.context("the metrics have no count of tasks")?.parse()?, 4.0);
-            if let Some(proxy) = &seat.proxy {
-                add(format!("server {index} connections"), proxy.open_connections() as f64, 2.0);
-            }
+            add(format!("server {index} tasks"), server.metric("evenkeel_server_tasks").await?, 4.0);
+            let connections: usize = seat.proxies.iter().map(Proxy::open_connections).sum();
+            add(format!("server {index} connections"), connections as f64, 2.0);
         }
         add("store size, MiB".to_owned(), mebibytes(cluster.database.size().await?), 0.25);
         Ok(())

@@ -36,9 +36,12 @@ const PULL_SLACK: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Chaos {
-    /// The store: sqlite, postgres, mysql or etcd
+    /// The store: sqlite, postgres, mysql, etcd, zookeeper or pd
     #[arg(long)]
     pub store: Kind,
+    /// Runs etcd, ZooKeeper or PD as three members, and kills and freezes their leader
+    #[arg(long)]
+    pub cluster: bool,
     /// How long to run. It goes on until every kind of fault has happened
     #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
     pub duration: Duration,
@@ -59,13 +62,13 @@ pub struct Chaos {
 
 impl Chaos {
     pub async fn run(self) -> Result<ExitCode> {
-        ensure!(self.store != Kind::Memory, "chaos needs a real store: choose sqlite, postgres, mysql or etcd");
-        ensure!(self.clients.is_empty() || self.store.is_network(), "with --client, choose postgres, mysql or etcd");
+        ensure!(self.store != Kind::Memory, "chaos needs a real store: choose another than memory");
+        ensure!(self.clients.is_empty() || self.store.is_network(), "with --client, choose a store with a server");
         let binary = self.binary.clone().map_or_else(crate::process::evenkeel_binary, Ok)?;
         let beside = std::env::current_exe()?.with_file_name(format!("chaos-{}-{}.jsonl", self.store, self.seed));
         let path = self.history.clone().unwrap_or(beside);
 
-        let cluster = Arc::new(Cluster::start(self.store, binary, &self.clients).await?);
+        let cluster = Arc::new(Cluster::start(self.store, self.cluster, binary, &self.clients).await?);
         let mut rng = Rng::with_seed(self.seed);
         let mut clients = JoinSet::new();
         clients::start(&cluster, &mut rng, &mut clients).await?;

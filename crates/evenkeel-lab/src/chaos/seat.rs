@@ -16,8 +16,8 @@ use crate::{Proxy, Server, eventually};
 
 pub(super) struct Seat {
     pub(super) role: Role,
-    /// Between it and the database.
-    pub(super) proxy: Option<Proxy>,
+    /// Between it and each member of the database.
+    pub(super) proxies: Vec<Proxy>,
     life: Mutex<Option<Life>>,
 }
 
@@ -40,8 +40,8 @@ pub(super) struct Life {
 pub(super) struct Engine(OwnedFd);
 
 impl Seat {
-    pub(super) fn new(role: Role, proxy: Option<Proxy>) -> Self {
-        Self { role, proxy, life: Mutex::default() }
+    pub(super) fn new(role: Role, proxies: Vec<Proxy>) -> Self {
+        Self { role, proxies, life: Mutex::default() }
     }
 
     pub(super) fn is_server(&self) -> bool {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Daemon, Database, Kind, etcd, files, mysql, postgres};
+use super::{Daemon, Database, Kind, etcd, files, mysql, pd, postgres, zookeeper};
 use crate::tls::Certificates;
 
 /// Options for a database with its own server, from [`Database::builder`].
@@ -68,11 +68,12 @@ impl Builder {
     }
 
     /// Makes etcd demand a password, as the SQL servers always do. The user may touch only `/evenkeel/`.
+    /// On ZooKeeper it gives the URL an account.
     pub fn auth(self) -> Self {
         Self { auth: true, ..self }
     }
 
-    /// Runs etcd as three members. See [`Database::leader`].
+    /// Runs etcd, ZooKeeper or PD as three members. See [`Database::leader`].
     pub fn cluster(self) -> Self {
         Self { members: 3, ..self }
     }
@@ -87,7 +88,7 @@ impl Builder {
     pub async fn start(self) -> Result<Database> {
         let needs_server = self.tls != Tls::Off || self.auth || !self.arguments.is_empty();
         ensure!(self.kind.is_network() || !needs_server, "{} has no server to take these options", self.kind);
-        ensure!(self.kind == Kind::Etcd || self.members == 1, "only etcd runs as a cluster");
+        ensure!(self.kind.has_members() || self.members == 1, "only etcd, ZooKeeper and PD run as a cluster");
         self.start_on(None).await
     }
 
@@ -97,6 +98,7 @@ impl Builder {
             name: format!("lab_{:012x}", fastrand::u64(..1 << 48)),
             addresses: shared.into_iter().collect(),
             daemons: Vec::new(),
+            network: None,
             certificates: (self.tls != Tls::Off).then(self.make_certificates).transpose()?,
             directory: files::home(kind)?,
             options: self,
@@ -107,6 +109,12 @@ impl Builder {
                 Kind::Postgres => vec![postgres::install(&database).await?],
                 Kind::Mysql => vec![mysql::install(&database).await?],
                 Kind::Etcd => etcd::install(&database)?,
+                Kind::Zookeeper => zookeeper::install(&database)?,
+                Kind::Pd => {
+                    let (network, daemons) = pd::install(&database).await?;
+                    database.network = Some(network);
+                    daemons
+                }
             };
             database.addresses = database.daemons.iter().map(Daemon::address).collect();
             // etcd is asked for its health before it has any accounts.
@@ -120,7 +128,7 @@ impl Builder {
         match kind {
             Kind::Postgres => postgres::create(&database).await?,
             Kind::Mysql => mysql::create(&database).await?,
-            Kind::Memory | Kind::Sqlite | Kind::Etcd => {}
+            _ => {}
         }
         Ok(database)
     }

@@ -39,6 +39,10 @@ impl Daemon {
         self.process.lock().is_some()
     }
 
+    pub(super) fn process(&self) -> Result<Arc<Process>> {
+        self.process.lock().clone().context("the server is stopped")
+    }
+
     pub(super) fn start(&self) -> Result<()> {
         let mut process = self.process.lock();
         if process.is_none() {
@@ -49,7 +53,7 @@ impl Daemon {
 
     /// Repeats `probe` until it succeeds, and fails with the server's log as soon as the server exits.
     pub(super) async fn wait_until<T, F: Future<Output = Result<T>>>(&self, probe: impl Fn() -> F) -> Result<()> {
-        let process = self.process.lock().clone().context("the server is stopped")?;
+        let process = self.process()?;
         let deadline = Deadline::new(2 * PATIENCE, "the server to answer");
         loop {
             let error = match timeout(PATIENCE, probe()).await {

@@ -10,45 +10,13 @@ use serde_json::Value;
 
 use super::{Daemon, Database, Kind, PASSWORD, Tls, files};
 use crate::process::{Launch, Port, Process};
-use crate::wait::{Deadline, PATIENCE};
 
 impl Database {
-    /// The number of the etcd member that leads, once one does. It is an index into [`Self::addresses`].
-    pub async fn leader(&self) -> Result<usize> {
-        self.require(Kind::Etcd)?;
-        let deadline = Deadline::new(PATIENCE, "etcd to elect a leader");
-        loop {
-            for (member, address) in running(self) {
-                if status(self, address).await.is_ok_and(|status| status["leader"] == status["header"]["member_id"]) {
-                    return Ok(member);
-                }
-            }
-            deadline.pause("no running member leads").await?;
-        }
-    }
-
-    /// Kills one etcd member.
-    pub async fn kill_member(&self, member: usize) -> Result<()> {
-        self.member(member)?.kill().await
-    }
-
-    /// Starts a killed etcd member again, and waits until it answers, for which it needs a quorum.
-    pub async fn start_member(&self, member: usize) -> Result<()> {
-        let daemon = self.member(member)?;
-        daemon.start()?;
-        daemon.wait_until(|| check_health(self, daemon.address())).await
-    }
-
     /// Runs `etcdctl` as root against a running member, and returns what it printed.
     pub async fn etcdctl(&self, arguments: &[&str]) -> Result<String> {
         self.require(Kind::Etcd)?;
         let (_, address) = running(self).into_iter().next().context("etcd is stopped")?;
         control(self, address, arguments).await
-    }
-
-    fn member(&self, member: usize) -> Result<&Daemon> {
-        self.require(Kind::Etcd)?;
-        self.daemons.get(member).with_context(|| format!("there is no member {member}: they count from 0"))
     }
 }
 
@@ -114,17 +82,8 @@ pub(super) async fn restore(database: &Database, file: &Path) -> Result<()> {
     database.boot().await
 }
 
-/// etcd does not list its clients, so this counts the established sockets on its client ports.
-pub(super) fn connections(database: &Database) -> Result<u64> {
-    const ESTABLISHED: &str = "01";
-    let host = u32::from_ne_bytes([127, 0, 0, 1]);
-    let ours: Vec<_> = database.addresses.iter().map(|address| format!("{host:08X}:{:04X}", address.port())).collect();
-    let sockets = fs::read_to_string("/proc/net/tcp")?;
-    let is_client = |line: &&str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, ESTABLISHED, ..] => ours.iter().any(|address| address == local),
-        _ => false,
-    };
-    Ok(sockets.lines().filter(is_client).count() as u64)
+pub(super) async fn leads(database: &Database, address: SocketAddr) -> Result<bool> {
+    status(database, address).await.map(|status| status["leader"] == status["header"]["member_id"])
 }
 
 pub(super) async fn size(database: &Database) -> Result<u64> {

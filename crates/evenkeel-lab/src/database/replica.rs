@@ -29,6 +29,7 @@ impl Database {
             name: self.name.clone(),
             addresses: Vec::new(),
             daemons: Vec::new(),
+            network: None,
             certificates: self.certificates.is_some().then(Certificates::generate).transpose()?,
             directory: files::home(Kind::Postgres)?,
         };

@@ -9,29 +9,30 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
+use futures_util::future::try_join_all;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Database, Kind, files};
 
-/// Starts PostgreSQL and MySQL, runs `command` so that [`Database::shared`] finds them, stops them, and returns the
+/// Starts these servers, runs `command` so that [`Database::shared`] finds them, stops them, and returns the
 /// command's exit code. SIGINT, SIGTERM and SIGHUP end the command first.
-pub async fn with_databases(command: &[OsString]) -> Result<ExitCode> {
+pub async fn with_databases(kinds: &[Kind], command: &[OsString]) -> Result<ExitCode> {
     let (program, arguments) = command.split_first().context("name a command to run")?;
     let mut interrupted = std::pin::pin!(interruption()?);
 
     // The command's temporary files go here, so that even a killed test leaves none. Unprivileged servers pass through.
     let scratch = tempfile::Builder::new().prefix("evenkeel-").tempdir()?;
     fs::set_permissions(scratch.path(), fs::Permissions::from_mode(0o711))?;
-    let start = async { tokio::try_join!(Database::private(Kind::Postgres), Database::private(Kind::Mysql)) };
-    let (postgres, mysql) = tokio::select! {
+    let start = try_join_all(kinds.iter().copied().map(Database::private));
+    let servers = tokio::select! {
         servers = start => servers?,
         () = &mut interrupted => bail!("interrupted while the databases were starting"),
     };
 
     let mut command = tokio::process::Command::new(program);
     command.args(arguments).env("TMPDIR", scratch.path()).env(files::TEMPLATES_VARIABLE, scratch.path());
-    for server in [&postgres, &mysql] {
+    for server in &servers {
         command.env(variable(server.kind()), server.address().to_string());
     }
     // A group lets one signal reach all that the command started. On a terminal it would lose the keyboard.
@@ -56,7 +57,9 @@ pub async fn with_databases(command: &[OsString]) -> Result<ExitCode> {
 /// The shared server of this kind, if there is one.
 pub(super) fn address(kind: Kind) -> Result<Option<SocketAddr>> {
     let name = variable(kind);
-    let (Kind::Postgres | Kind::Mysql, Ok(text)) = (kind, env::var(&name)) else { return Ok(None) };
+    let (Kind::Postgres | Kind::Mysql | Kind::Zookeeper | Kind::Pd, Ok(text)) = (kind, env::var(&name)) else {
+        return Ok(None);
+    };
     match text.parse::<SocketAddr>() {
         Ok(address) if address.ip().is_loopback() => Ok(Some(address)),
         _ => bail!("{name} is not a loopback address: unset it, and let scripts/test set it"),

@@ -64,6 +64,13 @@ impl Server {
         &self.client
     }
 
+    /// The value of a metric that has no labels.
+    pub async fn metric(&self, name: &str) -> Result<f64> {
+        let metrics = self.get("/metrics").send().await?.error_for_status()?.text().await?;
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        Ok(value.with_context(|| format!("the metrics have no {name}"))?.parse()?)
+    }
+
     /// Begins a request for `path`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, self.url(path))

@@ -20,6 +20,8 @@ pub(super) enum Fault {
     RequestLost,
     RequestLate,
     ReplyLost,
+    /// On a log, a put or a delete lands a second time, much later.
+    WriteRepeated,
     /// A clock runs fast or slow by up to 5%.
     Drift,
     /// One server's requests, or its replies, or those of one kind, go nowhere.
@@ -41,9 +43,15 @@ pub(super) enum Fault {
     LostTriggers,
     /// The inbox gets too many rows to take in one by one.
     Backlog,
+    /// On a log, scans are answered from an old copy.
+    DeposedLeader,
 }
 
 impl Fault {
+    /// Those that only a log of slots has, and those that it cannot have.
+    pub(super) const OF_SLOTS: [Self; 2] = [Self::WriteRepeated, Self::DeposedLeader];
+    pub(super) const OF_TABLES: [Self; 3] = [Self::HalfRestore, Self::LostTriggers, Self::Backlog];
+    /// Those of the memory store.
     pub(super) const ALL: [Self; 19] = [
         Self::HintLost,
         Self::HintRepeated,
@@ -152,15 +160,20 @@ pub(super) async fn inflict(world: Arc<World>, operator: Store, fault: Fault) {
                 world.happened(fault, None);
             }
         }
+        Fault::DeposedLeader => {
+            let host = world.slots.as_ref().expect("only a log has this fault");
+            host.set_deposed(true);
+            world.happened(fault, None);
+            sleep(length).await;
+            host.set_deposed(false);
+        }
         Fault::LostTriggers => outside::lose_triggers(&world, length).await,
         Fault::Backlog => outside::pile_up(&world, &victim).await,
         Fault::Restore | Fault::HalfRestore => {
-            world.state.lock().backup = Some(world.memory.backup());
+            world.back_up();
             sleep(length).await;
-            // The newest backup, so that the store only ever goes back.
-            world.state.lock().backup.as_ref().inspect(|backup| world.memory.restore(backup));
-            world.state.lock().restores += 1;
-            world.note(None, What::Restored { to: world.memory.contents().0 });
+            world.restore();
+            world.note(None, What::Restored { to: world.head().version });
             world.note_floor();
             world.happened(fault, None);
             if fault == Fault::HalfRestore {

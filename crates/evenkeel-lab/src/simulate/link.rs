@@ -22,13 +22,13 @@ use super::world::{Phase, World};
 use crate::history::{Nanos, NodeId, Op, What, nanos};
 
 /// The longest that a late message is held up, and that a connection hangs before it is reset.
-const LONGEST_DELAY: Duration = Duration::from_secs(7);
+pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(7);
 
 #[derive(Clone)]
 pub(super) struct Link {
-    world: Arc<World>,
-    machine: Arc<Machine>,
-    node: Option<NodeId>,
+    pub(super) world: Arc<World>,
+    pub(super) machine: Arc<Machine>,
+    pub(super) node: Option<NodeId>,
     pub(super) state: Arc<Mutex<LinkState>>,
 }
 
@@ -62,7 +62,7 @@ pub(super) struct Subscriber {
 
 /// Each has a connection of its own, and so can fail alone.
 #[derive(Clone, Copy, PartialEq)]
-enum Traffic {
+pub(super) enum Traffic {
     Commit,
     Pull,
     Membership,
@@ -81,7 +81,11 @@ impl Link {
     }
 
     pub(super) fn store(&self) -> evenkeel::Store {
-        lab::store(Arc::new(self.clone()), Some(self.machine.clone()))
+        let backend: Arc<dyn Backend> = match self.world.slots.as_ref().zip(self.world.plan.slots) {
+            Some((host, sizes)) => Arc::new(host.log(self, sizes)),
+            None => Arc::new(self.clone()),
+        };
+        lab::store(backend, Some(self.machine.clone()))
     }
 
     pub(super) fn set_weather(&self, weather: Weather) {
@@ -130,7 +134,7 @@ impl Link {
     }
 
     /// Takes a request to the store, where `serve` answers it, and brings the reply back.
-    async fn carry<T: Send + 'static>(
+    pub(super) async fn carry<T: Send + 'static>(
         &self,
         traffic: Traffic,
         timeout: Duration,
@@ -168,7 +172,7 @@ impl Link {
         }
     }
 
-    fn witness(&self, write: &Write, version: Version) {
+    pub(super) fn witness(&self, write: &Write, version: Version) {
         let mut ops = Vec::new();
         for (kind, key, value) in lab::operations(write) {
             let (key, value) = (key.to_owned(), String::from_utf8_lossy(value).into_owned());

@@ -14,6 +14,8 @@ use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::Instant;
 
 pub(super) struct Machine {
+    /// When the run began.
+    epoch: Instant,
     booted: Instant,
     /// What the clock read then. No two machines agree.
     uptime: Duration,
@@ -33,9 +35,10 @@ enum Life {
 }
 
 impl Machine {
-    pub(super) fn new(seed: u64, rate: f64) -> Arc<Self> {
+    pub(super) fn new(seed: u64, rate: f64, epoch: Instant) -> Arc<Self> {
         let mut rng = Rng::with_seed(seed);
         Arc::new(Self {
+            epoch,
             booted: Instant::now(),
             uptime: Duration::from_millis(rng.u64(100_000..10_000_000)),
             rate,
@@ -78,6 +81,11 @@ impl Machine {
 impl Host for Machine {
     fn now(&self) -> Duration {
         self.uptime + self.booted.elapsed().mul_f64(self.rate)
+    }
+
+    /// The machines are up to a second apart.
+    fn wall_clock(&self) -> Duration {
+        Duration::from_secs(1 << 30) + self.epoch.elapsed() + Duration::from_millis(self.uptime.subsec_millis().into())
     }
 
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {

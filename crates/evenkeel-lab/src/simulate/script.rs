@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::faults::{Fault, inflict};
 use super::link::Link;
-use super::machine::Machine;
 use super::outside;
+use super::plan::Plan;
 use super::server::Process;
 use super::work::{self, KEYS, OUTSIDE, STAGED_KEY, Work};
 use super::world::{Phase, World};
@@ -24,10 +24,10 @@ pub(super) const LEAST_EVIDENCE: u64 = 3;
 const STUCK_AFTER: Duration = Duration::from_secs(90);
 const STATES: [&str; 4] = ["", "delete_only", "write_only", "readable"];
 
-pub(super) async fn play(seed: u64) -> History {
-    let world = World::new(seed);
+pub(super) async fn play(plan: Plan) -> History {
+    let world = World::new(plan);
     world.plan.faults.iter().for_each(|fault| world.note(None, What::Planned { fault: fault.name() }));
-    let operator = Link::new(&world, &Machine::new(world.below(u64::MAX), 1.0), None).store();
+    let operator = Link::new(&world, &world.machine(1.0), None).store();
     for index in 0..world.plan.servers {
         // The first always has hints, so that there are some to lose.
         Process::start(&world, index == 0 || world.chance(0.8));
@@ -46,6 +46,7 @@ pub(super) async fn play(seed: u64) -> History {
     // Servers and subscribers hold the world, which would otherwise never be freed.
     let state = std::mem::take(&mut *world.state.lock());
     state.processes.iter().for_each(|process| process.kill());
+    world.slots.iter().for_each(|host| host.let_go());
     std::mem::take(&mut *world.history.lock())
 }
 
@@ -138,7 +139,9 @@ async fn calm(world: &Arc<World>, operator: &Store) {
     work::read_store(world, operator).await;
     // Two pulls of up to five requests each, a slow clock, and the jitter of a reload if history is being pruned.
     let jitter = if plan.retention.is_some() { poll / 2 } else { Duration::ZERO };
-    let slack = (plan.latency + Duration::from_millis(1)) * 20 + (poll + jitter) / 19 + jitter;
+    // On a log, a pull may also wait for a contested slot, and then load a checkpoint.
+    let trips = if plan.slots.is_some() { 200 } else { 20 };
+    let slack = (plan.latency + Duration::from_millis(1)) * trips + (poll + jitter) / 19 + jitter;
     world.record(start, None, What::Calm { slack: nanos(slack) });
 }
 

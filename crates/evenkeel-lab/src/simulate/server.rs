@@ -53,7 +53,7 @@ impl Process {
             rate += world.pick(&[-0.05, -0.05, -0.01, 0.02, 0.05]);
             world.happened(Fault::Drift, Some(id));
         }
-        let machine = Machine::new(world.below(u64::MAX), rate);
+        let machine = world.machine(rate);
         let link = Link::new(world, &machine, Some(id));
         let process = Arc::new(Self { id, machine, link, hints, server: Mutex::default() });
         world.state.lock().processes.push(process.clone());
@@ -76,7 +76,8 @@ impl Process {
         if removed > 0 {
             self.kill();
             let successor = Self::start(world, self.hints);
-            if world.plan.faults.contains(&Fault::SlowLink) && world.chance(0.5) {
+            // On a log, a join is several requests, and with each of them slow it might never succeed.
+            if world.slots.is_none() && world.plan.faults.contains(&Fault::SlowLink) && world.chance(0.5) {
                 successor.link.set_weather(Weather::SlowMembership);
             }
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use evenkeel::Version;
-use evenkeel::lab::{self, History as _, Memory, Pull};
+use evenkeel::lab::{self, Head, History as _, Memory, Pull};
 use fastrand::Rng;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -17,11 +17,14 @@ use super::link::Subscriber;
 use super::machine::Machine;
 use super::plan::Plan;
 use super::server::{Process, Server};
+use super::slots;
 use crate::history::{History, Nanos, NodeId, What, nanos};
 
 pub(super) struct World {
     pub(super) plan: Plan,
     pub(super) memory: Memory,
+    /// If there is one, it is the store, and `memory` is idle.
+    pub(super) slots: Option<slots::Host>,
     pub(super) state: Mutex<State>,
     pub(super) history: Mutex<History>,
     began: Instant,
@@ -38,7 +41,7 @@ pub(super) struct State {
     pub(super) happened: BTreeSet<Fault>,
     /// When the last message that a fault has met will have arrived, or been given up.
     pub(super) troubled_until: Nanos,
-    pub(super) backup: Option<Memory>,
+    pub(super) backup: Option<Backup>,
     pub(super) restores: u32,
     /// The generation of each key's data outside the store.
     pub(super) outside: BTreeMap<&'static str, u64>,
@@ -48,6 +51,11 @@ pub(super) struct State {
     pub(super) versions: Vec<Version>,
     /// For each value that is being written under a pin's fence, that pin.
     pub(super) fenced: BTreeMap<String, What>,
+}
+
+pub(super) enum Backup {
+    Memory(Box<Memory>),
+    Slots(Box<slots::Backup>),
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -60,19 +68,21 @@ pub(super) enum Phase {
 }
 
 impl World {
-    pub(super) fn new(seed: u64) -> Arc<Self> {
-        let mut rng = Rng::with_seed(!seed);
+    pub(super) fn new(plan: Plan) -> Arc<Self> {
+        let (mut rng, began) = (Rng::with_seed(!plan.seed), Instant::now());
+        let machine = Machine::new(rng.u64(..), 1.0, began);
         let world = Self {
-            plan: Plan::new(seed),
-            memory: lab::memory(Machine::new(rng.u64(..), 1.0)),
+            memory: lab::memory(machine.clone()),
+            slots: plan.slots.map(|_| slots::Host::new(machine)),
+            plan,
             state: Mutex::default(),
             history: Mutex::default(),
-            began: Instant::now(),
+            began,
             last_reading: AtomicU64::new(0),
             last_number: AtomicU64::new(0),
             rng: Mutex::new(rng),
         };
-        world.note(None, What::Stored { version: world.memory.contents().0, ops: Vec::new() });
+        world.note(None, What::Stored { version: world.head().version, ops: Vec::new() });
         Arc::new(world)
     }
 
@@ -92,10 +102,33 @@ impl World {
         self.record(self.now(), node, what);
     }
 
+    pub(super) fn machine(&self, rate: f64) -> Arc<Machine> {
+        Machine::new(self.below(u64::MAX), rate, self.began)
+    }
+
+    pub(super) fn head(&self) -> Head {
+        let of_memory = || self.memory.pull(&Pull::about(Vec::new())).now_or_never()?.ok().map(|pulled| pulled.head);
+        self.slots.as_ref().map(slots::Host::head).or_else(of_memory).expect("the memory store answers at once")
+    }
+
     pub(super) fn note_floor(&self) {
-        let pulled = self.memory.pull(&Pull::about(Vec::new())).now_or_never().and_then(Result::ok);
-        let floor = pulled.expect("the memory store answers at once").head.floor;
-        self.note(None, What::Floor { revision: floor.cast_unsigned() });
+        self.note(None, What::Floor { revision: self.head().floor.cast_unsigned() });
+    }
+
+    pub(super) fn back_up(&self) {
+        let of_slots = self.slots.as_ref().map(|host| Backup::Slots(Box::new(host.backup())));
+        self.state.lock().backup = of_slots.or_else(|| Some(Backup::Memory(Box::new(self.memory.backup()))));
+    }
+
+    /// From the newest backup, so that the store only ever goes back.
+    pub(super) fn restore(&self) {
+        let mut state = self.state.lock();
+        match (&state.backup, &self.slots) {
+            (Some(Backup::Memory(backup)), None) => self.memory.restore(backup),
+            (Some(Backup::Slots(backup)), Some(host)) => host.restore(backup),
+            _ => unreachable!("the store was backed up first"),
+        }
+        state.restores += 1;
     }
 
     pub(super) fn is_stormy(&self) -> bool {

@@ -11,9 +11,11 @@ use evenkeel::{ChangeKind, Commit, Entry, ErrorKind, Freshness, Node, Store, Ver
 use evenkeel_lab::database::Backup;
 use evenkeel_lab::{Database, Kind, eventually, on_stores};
 
+use crate::support::SLOTS_TO_A_TRIM;
+
 const FORMATS: [&str; 1] = ["format-1"];
 
-on_stores! { real:
+on_stores! { [sqlite, postgres, mysql, etcd, zookeeper, pd]:
     async fn a_store_of_every_released_format_opens_whole(kind: Kind) -> Result<()> {
         if let Ok(format) = std::env::var("EVENKEEL_NEW_FIXTURES") {
             write(kind, &fixture(&format, kind)).await?;
@@ -38,6 +40,9 @@ fn named_commit() -> Commit {
 async fn write(kind: Kind, path: &Path) -> Result<()> {
     let database = Database::private(kind).await?;
     Store::builder(&database.url()).namespace("other").open().await?.commit(Commit::new().put("apart", "1")).await?;
+    if kind.has_slots() {
+        write_long_log(&database).await?;
+    }
     let store = Store::open(&database.url()).await?;
     let first = Commit::new().put("binary/é", [0xFF, 0]).put("empty", "").put("rewritten", "old");
     store.commit(first.put("deleted", "").put("dropped/1", "")).await?;
@@ -47,7 +52,7 @@ async fn write(kind: Kind, path: &Path) -> Result<()> {
     let node = Node::builder(store).name("writer").lease(Duration::from_secs(2)).start().await?;
     let _unfinished = node.intent("intended").await?;
     node.shutdown().await;
-    if kind != Kind::Etcd {
+    if kind.has_sql() {
         database
             .sql()
             .await?
@@ -64,6 +69,10 @@ async fn check(kind: Kind, path: &Path) -> Result<()> {
     let other = Store::builder(&database.url()).namespace("other").open().await?;
     assert_eq!(other.list("", None, 9).await?.entries.iter().map(Entry::key).collect::<Vec<_>>(), ["apart"]);
 
+    if kind.has_slots() {
+        check_long_log(&database).await?;
+    }
+
     let store = Store::open(&database.url()).await?;
     let node = Node::builder(store.clone()).retention(Duration::MAX).start().await?;
     let snapshot = node.snapshot()?;
@@ -79,7 +88,7 @@ async fn check(kind: Kind, path: &Path) -> Result<()> {
     let mut expected =
         vec![(ChangeKind::DeletePrefix, "dropped/"), (ChangeKind::Delete, "deleted"), (ChangeKind::Put, "rewritten")];
     expected.extend([(ChangeKind::TouchPrefix, "wide/"), (ChangeKind::Touch, "touched")]);
-    expected.extend((kind != Kind::Etcd).then_some((ChangeKind::Touch, "outside")));
+    expected.extend(kind.has_sql().then_some((ChangeKind::Touch, "outside")));
     expected.push((ChangeKind::Touch, "intended"));
     eventually("the history, the inbox and the dead member's intent", async || {
         let changes = node.changes("").since(first).await?.changes;
@@ -90,5 +99,28 @@ async fn check(kind: Kind, path: &Path) -> Result<()> {
     let version = store.commit(Commit::new().if_version("rewritten", second).put("rewritten", "newer")).await?;
     let newest = node.read(Freshness::AtLeast(version)).await?;
     assert_eq!(newest.get("rewritten").map(|entry| (entry.value(), entry.created())), Some((&b"newer"[..], first)));
+    Ok(())
+}
+
+/// A log that has been trimmed, a checkpoint with a member and a tombstone in it, and then a command in parts.
+async fn write_long_log(database: &Database) -> Result<()> {
+    let store = Store::builder(&database.url()).namespace("long").open().await?;
+    let node = Node::builder(store.clone()).name("stayer").lease(Duration::from_secs(3600)).start().await?;
+    store.commit(named_commit()).await?;
+    for count in 1..=SLOTS_TO_A_TRIM {
+        store.commit(Commit::new().put("count", count.to_string())).await?;
+    }
+    store.commit(Commit::new().put("large", vec![7; 600_000])).await?;
+    std::mem::forget(node);
+    Ok(())
+}
+
+async fn check_long_log(database: &Database) -> Result<()> {
+    let store = Store::builder(&database.url()).namespace("long").open().await?;
+    let entries = store.list("", None, 9).await?.entries;
+    let stored: Vec<_> = entries.iter().map(|e| (e.key(), e.value(), e.created().revision())).collect();
+    assert_eq!(stored, [("count", &b"600"[..], 2), ("large", &[7; 600_000], 602), ("rewritten", b"new", 1)]);
+    assert_eq!(store.commit(named_commit()).await?, entries[2].version());
+    assert_eq!(store.members().await?.iter().map(|member| &member.name).collect::<Vec<_>>(), ["stayer"]);
     Ok(())
 }

@@ -26,7 +26,7 @@ async fn notes(database: &Database) -> Result<Vec<String>> {
     database.sql().await?.column("SELECT note FROM notes ORDER BY note").await
 }
 
-on_stores! { real:
+on_stores! { [sqlite, postgres, mysql, etcd]:
     async fn a_restore_discards_what_came_after_the_backup(kind: Kind) -> Result<()> {
         let database = Database::shared(kind).await?;
         write(&database, "a").await?;
@@ -40,7 +40,7 @@ on_stores! { real:
     }
 }
 
-on_stores! { network:
+on_stores! { [postgres, mysql, etcd]:
     async fn a_server_keeps_its_data_through_stops_and_kills(kind: Kind) -> Result<()> {
         let database = Database::private(kind).await?;
         write(&database, "a").await?;

@@ -54,7 +54,7 @@ on_stores! { network:
     async fn a_malformed_url_is_refused_without_showing_the_password(kind: Kind) -> Result<()> {
         let database = Database::shared(kind).await?;
         let host = database.address();
-        let path = if kind == Kind::Etcd { "" } else { "/app" };
+        let path = if kind.has_sql() { "/app" } else { "" };
         for (rest, words) in [
             (format!("app:{PASSWORD}@{host}{path}"), "://"),
             // To PostgreSQL's clients, no host at all means the local socket.

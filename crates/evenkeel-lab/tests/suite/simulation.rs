@@ -5,14 +5,28 @@ use std::process::Command;
 
 use evenkeel_lab::check::Guarantee;
 use evenkeel_lab::history::History;
+use evenkeel_lab::model::Bounds;
 use evenkeel_lab::simulate::{Options, run, simulate};
 
 #[test]
 fn a_thousand_runs_keep_every_guarantee() {
-    let options = Options { seed: 1, runs: 1000, only: None, save: None };
+    let options = Options { seed: 1, runs: 1000, slots: false, only: None, save: None };
     let summary = simulate(&options).unwrap_or_else(|failure| panic!("{failure}"));
     assert_eq!(summary.runs, 1000);
     assert!(summary.faults > 10_000 && summary.evidence.iter().all(|evidence| *evidence > 10_000), "{summary:?}");
+}
+
+#[test]
+fn runs_on_a_log_of_slots_keep_every_guarantee() {
+    let options = Options { seed: 1, runs: 20, slots: true, only: None, save: None };
+    let summary = simulate(&options).unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(summary.faults > 200 && summary.evidence.iter().all(|evidence| *evidence > 200), "{summary:?}");
+}
+
+#[test]
+fn the_slot_protocol_holds_in_every_order_for_two_proposers() {
+    let states = Bounds { proposers: 2, ballots: 3, old_scans: 1, repeats: 1 }.check();
+    assert!(states.as_ref().is_ok_and(|states| *states > 10_000), "{states:?}");
 }
 
 #[test]

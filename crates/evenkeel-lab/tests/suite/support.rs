@@ -7,6 +7,9 @@ use anyhow::{Result, ensure};
 use evenkeel::{Commit, Entry, Error, ErrorKind, Node, NodeBuilder, Store, Version, lab};
 use evenkeel_lab::{Database, Kind, eventually};
 
+/// On ZooKeeper and PD, this many commits in a row make two checkpoints, and the second lets the first slots go.
+pub const SLOTS_TO_A_TRIM: u64 = 600;
+
 /// An empty store. Keep the database for as long as the store is in use.
 pub async fn open(kind: Kind) -> Result<(Database, Store)> {
     let database = Database::shared(kind).await?;

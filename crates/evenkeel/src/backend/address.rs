@@ -73,16 +73,17 @@ impl Address {
         })
     }
 
-    #[cfg(feature = "etcd")]
+    #[cfg(any(feature = "etcd", feature = "zookeeper", feature = "pd"))]
     pub(super) fn has_password(&self) -> bool {
         self.password.is_some()
     }
 
     /// Read anew for each connection, so that a rotated password needs no restart. `usual_variable` is the one that
-    /// the store's own clients read.
-    pub(super) fn password(&self, usual_variable: &str) -> Result<Option<String>> {
+    /// the store's own clients read, if they have one.
+    #[cfg_attr(feature = "pd", allow(dead_code, reason = "PD has no accounts"))]
+    pub(super) fn password(&self, usual_variable: impl Into<Option<&'static str>>) -> Result<Option<String>> {
         match &self.password {
-            None => Ok(std::env::var(usual_variable).ok()),
+            None => Ok(usual_variable.into().and_then(|name| std::env::var(name).ok())),
             Some(Password::Given(password)) => Ok(Some(password.clone())),
             Some(Password::File(path)) => match std::fs::read_to_string(path) {
                 Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())),

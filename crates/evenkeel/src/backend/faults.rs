@@ -8,6 +8,11 @@ pub(super) fn lost(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Indeterminate, format!("the connection to the store failed: {cause}"))
 }
 
+pub(super) fn overdue(timeout: std::time::Duration) -> Error {
+    let message = format!("the store did not answer within {timeout:.0?}; check it and the network");
+    Error::new(ErrorKind::Indeterminate, message).with_detail(Detail::Overdue)
+}
+
 /// The request had no effect, and is worth sending again at once.
 pub(super) fn busy(cause: impl Into<String>) -> Error {
     Error::unavailable(cause).with_detail(Detail::Busy)
@@ -45,7 +50,7 @@ pub(super) fn stored_text(bytes: &[u8]) -> Result<&str> {
 }
 
 /// An error and its causes, on one line.
-#[cfg(feature = "__network")]
+#[cfg(any(feature = "postgres", feature = "mysql", feature = "__grpc"))]
 pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     let mut text = String::new();
     for cause in std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string) {

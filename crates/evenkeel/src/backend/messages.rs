@@ -200,6 +200,14 @@ impl Signal {
         }
     }
 
+    /// For a channel that carries everyone's probes. `None` for another subscriber's.
+    pub fn decode_for(subscriber: Id, text: &str) -> Option<Self> {
+        match text.strip_prefix("probe ") {
+            Some(id) => (id.parse() == Ok(subscriber)).then_some(Self::Probe(subscriber)),
+            None => Some(Self::decode(text)),
+        }
+    }
+
     pub fn decode(text: &str) -> Self {
         let hint = || {
             let (sender, revision) = text.strip_prefix("hint ")?.split_once(' ')?;

@@ -6,16 +6,27 @@ mod address;
 mod etcd;
 #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), allow(dead_code, reason = "memory never fails"))]
 mod faults;
+#[cfg(feature = "__grpc")]
+mod grpc;
+mod ledger;
 mod memory;
 #[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each backend uses a part of these"))]
 mod messages;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod open;
+#[cfg(feature = "pd")]
+mod pd;
 #[cfg(any(feature = "sqlite", feature = "__network"))]
+#[cfg_attr(
+    not(any(feature = "sqlite", feature = "postgres", feature = "mysql", feature = "etcd")),
+    allow(dead_code, reason = "a log has one connection")
+)]
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "__slots")]
+pub(crate) mod slots;
 #[cfg_attr(
     not(all(feature = "sqlite", feature = "postgres", feature = "mysql")),
     allow(dead_code, unused_imports, reason = "each database needs its own part of this")
@@ -24,8 +35,10 @@ pub(crate) mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(feature = "__network")]
-#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "etcd has only two of the modes"))]
+#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "the other stores have fewer modes, or none"))]
 mod tls;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ pub struct Namespace {
     pub(crate) name: String,
     pub(crate) new_id: Id,
     pub(crate) first_commit: Id,
-    #[cfg_attr(not(any(feature = "sqlite", feature = "__network")), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "sqlite", feature = "__network", feature = "__slots")), allow(dead_code))]
     pub(crate) may_create: bool,
 }
 
@@ -29,6 +29,10 @@ pub(crate) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<
         ("mysql", rest) => Arc::new(super::mysql::Mysql::open(rest, namespace).await?),
         #[cfg(feature = "etcd")]
         ("etcd", rest) => Arc::new(super::etcd::Etcd::open(rest, namespace).await?),
+        #[cfg(feature = "zookeeper")]
+        ("zookeeper", rest) => Arc::new(super::zookeeper::open(rest, namespace, env).await?),
+        #[cfg(feature = "pd")]
+        ("pd", rest) => Arc::new(super::pd::open(rest, namespace, env).await?),
         (scheme, _) => return Err(unsupported(scheme)),
     })
 }
@@ -42,7 +46,7 @@ pub(crate) fn schema_sql(url: &str) -> Result<String> {
         ("postgres", rest) => super::postgres::schema_sql(rest),
         #[cfg(feature = "mysql")]
         ("mysql", rest) => super::mysql::schema_sql(rest),
-        (scheme @ ("memory" | "etcd"), _) => {
+        (scheme @ ("memory" | "etcd" | "zookeeper" | "pd"), _) => {
             Err(Error::invalid(format!("the {scheme} store has no SQL; it needs no set-up before its first use")))
         }
         (scheme, _) => Err(unsupported(scheme)),
@@ -68,9 +72,12 @@ pub(crate) fn split(url: &str) -> Result<(&'static str, &str)> {
         (_, "postgresql") | (false, "postgres" | "postgis" | "pgsql") => Ok(("postgres", url)),
         (_, "mysql" | "mariadb") | (false, "mysql2" | "mysqlgis" | "mysql-connector") => Ok(("mysql", url)),
         (false, "etcd") if scheme == product => Ok(("etcd", url)),
+        (false, "zookeeper" | "zk") if scheme == product => Ok(("zookeeper", url)),
+        (false, "pd") if scheme == product => Ok(("pd", url)),
         // The text is not repeated, because any part of a malformed URL may be a password.
         _ => Err(Error::invalid(
-            "the store's URL has no known scheme; use sqlite:PATH, postgres://…, mysql://…, etcd://… or memory:",
+            "the store's URL has no known scheme; use sqlite:PATH, postgres://…, mysql://…, etcd://…, zookeeper://…, \
+             pd://… or memory:",
         )),
     }
 }

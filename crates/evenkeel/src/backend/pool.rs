@@ -10,7 +10,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::model::{Detail, Entry, Error, ErrorKind, Result};
+use super::faults::overdue;
+use crate::model::{Detail, Entry, Result};
 
 /// With its subscription, an idle node then holds three connections at most.
 const KEPT_WHEN_IDLE: usize = 2;
@@ -80,10 +81,7 @@ impl<C: Connector> Pool<C> {
 
 /// Gives up on a reply that does not come, which is how a half-open connection is noticed.
 pub(super) async fn answered<T>(timeout: Duration, reply: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(timeout, reply).await.unwrap_or_else(|_| {
-        let message = format!("the store did not answer within {timeout:.0?}; check it and the network");
-        Err(Error::new(ErrorKind::Indeterminate, message).with_detail(Detail::Overdue))
-    })
+    tokio::time::timeout(timeout, reply).await.unwrap_or_else(|_| Err(overdue(timeout)))
 }
 
 /// Gathers a scan's entries into batches of bounded size.

@@ -53,6 +53,19 @@ impl Tls {
         Ok(Self { mode, ca_file, identity_files, needs_tls_1_3: false })
     }
 
+    /// From the options `tls`, `cacert`, `cert` and `key`.
+    #[cfg(any(feature = "etcd", feature = "zookeeper"))]
+    pub(super) fn verified_or_off(options: &super::address::Options) -> Result<Self> {
+        let files = ["cacert", "cert", "key"].map(|name| options.get(name));
+        let mode = match (options.get("tls"), files.iter().any(Option::is_some)) {
+            (None | Some("false"), false) => TlsMode::Off,
+            (None | Some("true"), _) => TlsMode::VerifyName,
+            (Some("false"), true) => return Err(malformed("it names certificates, but turns TLS off; remove one")),
+            (Some(_), _) => return Err(malformed("the option tls is neither true nor false")),
+        };
+        Self::new(mode, files)
+    }
+
     /// With no verifier, the server's authority and name are checked by the web's rules.
     pub(super) fn client_config(&self, verifier: Option<Arc<dyn ServerCertVerifier>>) -> Result<ClientConfig> {
         let versions = if self.needs_tls_1_3 { &[&rustls::version::TLS13][..] } else { rustls::DEFAULT_VERSIONS };
@@ -115,6 +128,6 @@ fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
     }
 }
 
-fn unreadable(path: &str, cause: impl std::fmt::Display) -> Error {
+pub(super) fn unreadable(path: &str, cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("cannot use the TLS file {path:?}: {cause}; give the path of a PEM file with no passphrase"))
 }

@@ -24,6 +24,10 @@ pub(super) fn describe() {
     describe_counter!("evenkeel_hints_sent_total", "Hints sent.");
     describe_counter!("evenkeel_hints_heard_total", "Hints heard, from any sender.");
     describe_counter!("evenkeel_resyncs_total", "Full reloads, by cause: pruned, diverged or overdue.");
+    describe_counter!(
+        "evenkeel_log_reloads_total",
+        "Times that the process loaded a checkpoint of the log, on ZooKeeper or PD."
+    );
     describe_counter!("evenkeel_rejoins_total", "Times that the node lost its membership.");
     describe_counter!("evenkeel_reconciler_failures_total", "Calls to reconcilers that failed.");
     describe_counter!("evenkeel_cache_hits_total", "Cache reads that were answered from memory.");
@@ -38,6 +42,7 @@ pub(super) fn describe() {
         counter!("evenkeel_resyncs_total", "cause" => "pruned"),
         counter!("evenkeel_resyncs_total", "cause" => "diverged"),
         counter!("evenkeel_resyncs_total", "cause" => "overdue"),
+        counter!("evenkeel_log_reloads_total"),
         counter!("evenkeel_rejoins_total"),
         counter!("evenkeel_reconciler_failures_total"),
     ];

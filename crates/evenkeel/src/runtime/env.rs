@@ -16,7 +16,12 @@ use crate::model::Id;
 pub trait Host: Send + Sync + 'static {
     /// A monotonic clock that keeps running while the process is frozen.
     fn now(&self) -> Duration;
-    /// Waits until that clock has moved by `duration`.
+    /// A clock on which the machines roughly agree.
+    #[cfg(feature = "__slots")]
+    fn wall_clock(&self) -> Duration {
+        self.now()
+    }
+    /// Waits until the monotonic clock has moved by `duration`.
     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()>;
     /// Random bits.
     fn random(&self) -> u64;
@@ -71,6 +76,14 @@ impl Env {
             None => clock::coarse(),
             Some(_) => self.now(),
         }
+    }
+
+    /// The time since 1970, for a store that has no clock to date its commits by. No lease may depend on it.
+    #[cfg(feature = "__slots")]
+    pub(crate) fn wall_clock(&self) -> Duration {
+        let real = || std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        // In whole milliseconds, as it is stored, so that a writer applies the same command as those who read it.
+        Duration::from_millis(self.host.as_ref().map_or_else(real, |host| host.wall_clock()).as_millis() as u64)
     }
 
     pub(crate) async fn sleep(&self, duration: Duration) {

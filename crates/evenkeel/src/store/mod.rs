@@ -62,8 +62,8 @@ pub struct Store {
 impl Store {
     /// Opens the namespace `default`, and creates whatever is missing.
     ///
-    /// The URL is `sqlite:PATH`, `postgres://…`, `mysql://…`, `etcd://…`, or `memory:` for a new, empty store that
-    /// only this handle and its clones share.
+    /// The URL is `sqlite:PATH`, `postgres://…`, `mysql://…`, `etcd://…`, `zookeeper://…`, `pd://…`, or `memory:` for a
+    /// new, empty store that only this handle and its clones share.
     pub async fn open(url: &str) -> Result<Self> {
         Self::builder(url).open().await
     }

@@ -10,7 +10,7 @@ use futures_util::future::{join_all, try_join_all};
 
 use crate::support::{entries, fails, keys, open, put, reopen, text};
 
-on_stores! { all:
+on_stores! { always:
     async fn each_commit_moves_the_head_by_one(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         assert_eq!(store.head().await?.revision(), 0);
@@ -179,7 +179,7 @@ on_stores! { all:
     }
 }
 
-on_stores! { real:
+on_stores! { [sqlite, postgres, mysql, etcd, zookeeper, pd]:
     async fn namespaces_share_nothing(kind: Kind) -> Result<()> {
         let (database, store) = open(kind).await?;
         let mut stores = vec![store];

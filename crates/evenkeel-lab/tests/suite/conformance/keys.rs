@@ -30,7 +30,7 @@ fn put_awkward() -> Commit {
     AWKWARD.iter().fold(Commit::new(), |commit, &key| commit.put(key, key))
 }
 
-on_stores! { all:
+on_stores! { always:
     async fn keys_are_compared_and_ordered_as_bytes(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         let node = Node::builder(store.clone()).start().await?;

@@ -20,7 +20,7 @@ fn many(count: usize, add: impl Fn(Commit, String) -> Commit) -> Commit {
     (0..count).fold(Commit::new(), |commit, n| add(commit, format!("k/{n:06}")))
 }
 
-on_stores! { all:
+on_stores! { always:
     async fn the_longest_keys_and_the_largest_and_smallest_values_come_back_intact(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         let node = Node::builder(store.clone()).start().await?;

@@ -15,7 +15,7 @@ const PREFIXES: [&str; 6] = ["", "a", "a/", "a/2", "b/", "c/"];
 const MIRRORS: [&str; 3] = ["", "a/", "b"];
 const STEPS: usize = 150;
 
-on_stores! { all:
+on_stores! { always:
     async fn a_store_and_its_nodes_behave_as_a_plain_map(kind: Kind) -> Result<()> {
         for seed in 1..=3 {
             let (_database, store) = open(kind).await?;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use crate::faulty::Faulty;
 use crate::support::{converges, entries, fails, keys, on_demand, open, put, reopen, text};
 
-on_stores! { all:
+on_stores! { always:
     async fn a_partial_mirror_fetches_only_its_own_prefixes(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         store.commit(put("a/1", "1").put("b/1", "1").put("c/1", "1")).await?;

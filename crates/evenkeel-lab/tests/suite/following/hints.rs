@@ -82,7 +82,7 @@ on_stores! { all:
     }
 }
 
-on_stores! { [memory, sqlite, postgres, etcd]:
+on_stores! { [memory, sqlite, postgres, etcd, zookeeper, slow_pd]:
     async fn a_subscription_that_ends_cleanly_is_replaced_though_reconnects_fail(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         let (faults, faulty) = Faulty::wrap(&store);
@@ -109,7 +109,7 @@ on_stores! { [memory, sqlite, postgres, etcd]:
     }
 }
 
-on_stores! { [memory, postgres, etcd]:
+on_stores! { [memory, postgres, etcd, zookeeper, slow_pd]:
     async fn a_malformed_hint_costs_one_pull_at_most(kind: Kind) -> Result<()> {
         let (database, store) = open(kind).await?;
         let node = by_hints_alone(&store).start().await?;

@@ -65,7 +65,8 @@ on_stores! { all:
 
 on_stores! { real:
     async fn a_restore_is_noticed_though_its_revisions_are_used_again(kind: Kind) -> Result<()> {
-        let (database, store) = open(kind).await?;
+        let database = Database::restorable(kind).await?;
+        let store = Store::open(&database.url()).await?;
         let kept = store.commit(put("a", "kept").put("b", "kept")).await?;
         let backup = database.backup().await?;
         let (faults, faulty) = Faulty::wrap(&Store::open(&database.url()).await?);
@@ -88,7 +89,7 @@ on_stores! { real:
     }
 
     async fn a_namespace_that_is_gone_is_neither_made_again_nor_replaced(kind: Kind) -> Result<()> {
-        let database = Database::shared(kind).await?;
+        let database = Database::restorable(kind).await?;
         Store::builder(&database.url()).namespace("other").open().await?;
         let without = database.backup().await?;
         let store = Store::open(&database.url()).await?;

@@ -56,16 +56,23 @@ on_stores! { network:
     }
 
     async fn an_address_that_hangs_is_passed_over_and_each_fault_is_named(kind: Kind) -> Result<()> {
-        let database = Database::builder(kind).auth().start().await?;
+        let database = match kind {
+            Kind::Pd => Database::shared(kind).await?,
+            _ => Database::builder(kind).auth().start().await?,
+        };
         let (hanging, refusing) = (Proxy::start(database.address()).await?, Proxy::start(database.address()).await?);
         hanging.swallow();
         refusing.refuse();
         let url = database.url_via(&[hanging.address(), refusing.address(), database.address()]);
         let (all_down, wrong_password) = (database.url_via(&[hanging.address()]), url.replace(PASSWORD, "not-it"));
+        // On ZooKeeper, any account may create, and is then the only one to be let in.
+        Store::open(&database.url()).await?;
         let (store, all_down, wrong_password) =
             tokio::join!(Store::open(&url), Store::open(&all_down), Store::open(&wrong_password));
         fails(all_down, Unavailable, &format!("{}: no answer", hanging.address()));
-        assert!(!fails(wrong_password, Incompatible, "password").to_string().contains("not-it"));
+        if kind != Kind::Pd {
+            assert!(!fails(wrong_password, Incompatible, "password").to_string().contains("not-it"));
+        }
 
         let tried = hanging.accepted().len();
         let node = Node::builder(store?).start().await?;

@@ -13,9 +13,13 @@ use crate::support::{fails, open, put};
 
 const MARKED: &str = "the-value-whose-reply-is-dropped";
 
-/// Values reach MySQL as Base64.
+/// Values reach MySQL as Base64. On PD they are inside a Base64 slot, which is known by its key.
 fn marked_on_the_wire(kind: Kind) -> &'static str {
-    if kind == Kind::Mysql { "dGhlLXZhbHVlLXdob3NlLXJlcGx5LWlzLWRyb3BwZWQ=" } else { MARKED }
+    match kind {
+        Kind::Mysql => "dGhlLXZhbHVlLXdob3NlLXJlcGx5LWlzLWRyb3BwZWQ=",
+        Kind::Pd => "/accept",
+        _ => MARKED,
+    }
 }
 
 on_stores! { network:

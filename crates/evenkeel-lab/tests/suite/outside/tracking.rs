@@ -226,7 +226,7 @@ on_stores! { [postgres, mysql]:
     }
 }
 
-on_stores! { [memory, etcd]:
+on_stores! { [memory, etcd, zookeeper, pd]:
     async fn a_store_with_no_sql_says_so(kind: Kind) -> Result<()> {
         let (_database, store) = open(kind).await?;
         fails(store.track(&Tracking::new("t", "t/{id}")?).await, Invalid, "has no SQL");

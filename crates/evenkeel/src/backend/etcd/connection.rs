@@ -1,43 +1,32 @@
-//! One HTTP/2 connection to one member. It never reconnects, so that a read in pages cannot span a restore.
+//! A connection to one member of etcd, and logging in on it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::FutureExt;
-use futures_util::stream::{self, StreamExt};
-use hyper::client::conn::http2::{self, SendRequest};
-use hyper::http::uri::{PathAndQuery, Uri};
-use hyper_util::rt::TokioIo;
+use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
-use prost::Message;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::io::AsyncReadExt;
 use tokio_rustls::TlsConnector;
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tonic::body::Body;
-use tonic::client::Grpc;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::{Request, Status, Streaming};
-use tonic_prost::ProstCodec;
 
-use super::errors::{error, is_token_stale, transport};
+use super::errors::{error, is_token_stale};
 use super::layout::format_key;
 use super::reply::Reply;
 use super::wire::{Credentials, Step, Token, Txn, TxnReply};
 use crate::backend::REQUEST_TIMEOUT;
 use crate::backend::address::{Address, Endpoint, Options, Syntax, Vocabulary, malformed};
 use crate::backend::faults::lost;
+use crate::backend::grpc::{self, Call, Channel, Socket, Wire, transport};
 use crate::backend::pool::{Connector, answered};
 use crate::backend::tls::{Tls, TlsMode, refused_handshake};
 use crate::model::{Error, ErrorKind, Result};
-use crate::runtime::Env;
 
 const DEFAULT_PORT: u16 = 2379;
 const OPTIONS: Vocabulary = Vocabulary { read: &["tls", "cacert", "cert", "key"], harmless: "", unsupported: &[] };
 const TXN: &str = "/etcdserverpb.KV/Txn";
-const MAX_REPLY_BYTES: usize = 64 << 20;
 const ALERT_WAIT: Duration = Duration::from_millis(250);
 
 pub(super) struct Cluster {
@@ -46,12 +35,9 @@ pub(super) struct Cluster {
 }
 
 pub(super) struct Session {
-    sender: SendRequest<Body>,
-    origin: Uri,
+    channel: Channel,
     address: Arc<Address>,
     token: Mutex<Option<AsciiMetadataValue>>,
-    /// Ends the connection's tasks. Left alone they would wait for open streams, or for a silent peer.
-    _tasks: DropGuard,
 }
 
 impl Cluster {
@@ -67,26 +53,13 @@ impl Cluster {
         if address.user.is_none() && address.has_password() {
             return Err(malformed("it gives a password but no user; add the user"));
         }
-        let files = ["cacert", "cert", "key"].map(|name| options.get(name));
-        let mode = match (options.get("tls"), files.iter().any(Option::is_some)) {
-            (None | Some("false"), false) => TlsMode::Off,
-            (None | Some("true"), _) => TlsMode::VerifyName,
-            (Some("false"), true) => return Err(malformed("it names certificates, but turns TLS off; remove one")),
-            (Some(_), _) => return Err(malformed("the option tls is neither true nor false")),
-        };
-        let tls = Tls::new(mode, files)?;
-        Ok(Self { address: Arc::new(address), tls })
+        Ok(Self { address: Arc::new(address), tls: Tls::verified_or_off(&options)? })
     }
 
     async fn session(&self, endpoint: Endpoint) -> Result<Session> {
         let scheme = if self.tls.mode == TlsMode::Off { "http" } else { "https" };
-        let origin = format!("{scheme}://{endpoint}").parse().map_err(|_| malformed("a host is not a valid name"))?;
-        let spawner = Spawner(CancellationToken::new());
-        let tasks = spawner.0.clone().drop_guard();
-        let stream = TokioIo::new(self.dial(&endpoint).await?);
-        let (sender, driver) = http2::handshake(spawner.clone(), stream).await.map_err(|e| transport(&e))?;
-        hyper::rt::Executor::execute(&spawner, driver.map(drop));
-        let session = Session { sender, origin, address: self.address.clone(), token: Mutex::default(), _tasks: tasks };
+        let channel = Channel::over(self.dial(&endpoint).await?, scheme, &endpoint).await?;
+        let session = Session { channel, address: self.address.clone(), token: Mutex::default() };
         session.log_in().await?;
         // A linearizable read, which a member that is hung or has no leader does not answer.
         session.call::<_, TxnReply>(TXN, Txn::of(vec![Step::get(format_key())])).await?;
@@ -94,9 +67,7 @@ impl Cluster {
     }
 
     async fn dial(&self, endpoint: &Endpoint) -> Result<Box<dyn Socket>> {
-        let tcp = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await;
-        let tcp = tcp.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
-        let tcp = tcp.map_err(|cause| Error::unavailable(cause.to_string()))?;
+        let tcp = grpc::dial(endpoint).await?;
         if self.tls.mode == TlsMode::Off {
             return Ok(Box::new(tcp));
         }
@@ -136,7 +107,7 @@ impl Connector for Cluster {
     }
 
     fn is_usable(&self, session: &Session) -> bool {
-        !session.sender.is_closed()
+        session.channel.is_open()
     }
 }
 
@@ -152,7 +123,8 @@ impl Session {
 
     /// Sends one message, and leaves the stream open for as long as the session lasts.
     pub(super) async fn open_stream<Q: Wire, A: Wire>(&self, method: &'static str, first: Q) -> Result<Streaming<A>> {
-        self.start(method, stream::iter([first]).chain(stream::pending()).boxed()).await.map_err(error)
+        let messages = stream::iter([first]).chain(stream::pending()).boxed();
+        self.channel.start(method, self.with_headers(messages)).await.map_err(error)
     }
 
     async fn call<Q: Wire + Clone, A: Wire>(&self, method: &'static str, request: Q) -> Result<A> {
@@ -185,45 +157,16 @@ impl Session {
     }
 
     async fn exchange<Q: Wire, A: Wire>(&self, method: &'static str, request: Q) -> Result<A, Status> {
-        let mut replies = self.start(method, stream::iter([request]).boxed()).await?;
-        let reply = replies.message().await?;
-        // Reading to the end spares the server a cancellation.
-        replies.trailers().await?;
-        reply.ok_or_else(|| Status::unknown("etcd ended the request with no reply"))
+        self.channel.exchange(method, self.with_headers(stream::iter([request]).boxed())).await
     }
 
-    async fn start<Q: Wire, A: Wire>(
-        &self,
-        method: &'static str,
-        messages: stream::BoxStream<'static, Q>,
-    ) -> Result<Streaming<A>, Status> {
+    fn with_headers<Q>(&self, messages: BoxStream<'static, Q>) -> Call<Q> {
         let mut request = Request::new(messages);
         // A member that is cut off from the leader then fails requests and watches, where it would have hung.
         request.metadata_mut().insert("hasleader", AsciiMetadataValue::from_static("true"));
         if let Some(token) = self.token.lock().clone() {
             request.metadata_mut().insert("token", token);
         }
-        let sender = self.sender.clone();
-        let service = tower::service_fn(move |request: hyper::Request<Body>| {
-            let mut sender = sender.clone();
-            async move { sender.send_request(request).await }.boxed()
-        });
-        let mut client = Grpc::with_origin(service, self.origin.clone()).max_decoding_message_size(MAX_REPLY_BYTES);
-        Ok(client.streaming(request, PathAndQuery::from_static(method), ProstCodec::default()).await?.into_inner())
-    }
-}
-
-pub(super) trait Wire: Message + Default + 'static {}
-impl<T: Message + Default + 'static> Wire for T {}
-
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
-
-#[derive(Clone)]
-struct Spawner(CancellationToken);
-
-impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spawner {
-    fn execute(&self, task: F) {
-        Env::new(None).spawn(self.0.clone().run_until_cancelled_owned(task).map(drop));
+        request
     }
 }

@@ -2,7 +2,8 @@
 
 use tonic::{Code, Status};
 
-use crate::backend::faults::{busy, describe, lost};
+use crate::backend::faults::{busy, lost};
+use crate::backend::grpc::transport;
 use crate::backend::tls::refused_handshake;
 use crate::model::Error;
 
@@ -38,11 +39,6 @@ pub(super) fn error(status: Status) -> Error {
     } else {
         refused_handshake(&words).unwrap_or_else(|| lost(words))
     }
-}
-
-pub(super) fn transport(cause: &(dyn std::error::Error + 'static)) -> Error {
-    let words = describe(cause);
-    refused_handshake(&words).unwrap_or_else(|| lost(words))
 }
 
 pub(super) fn is_full(error: &Error) -> bool {

@@ -45,10 +45,5 @@ async fn events(replies: &mut Streaming<WatchReply>) -> Result<Vec<Event>> {
 
 /// `None` for another subscriber's probe.
 fn decode(event: Event, subscriber: Id) -> Option<Signal> {
-    let value = event.pair.unwrap_or_default().value;
-    let text = String::from_utf8_lossy(&value);
-    match text.strip_prefix("probe ") {
-        Some(id) => (id.parse() == Ok(subscriber)).then_some(Signal::Probe(subscriber)),
-        None => Some(Signal::decode(&text)),
-    }
+    Signal::decode_for(subscriber, &String::from_utf8_lossy(&event.pair.unwrap_or_default().value))
 }
