@@ -35,10 +35,17 @@ pub(super) async fn load(slots: &dyn Slots) -> Result<Option<State>> {
     ))
 }
 
+/// Nothing waits on the outcome: if this fails, the next checkpoint to fall due does the work.
+pub(super) async fn attempt(replica: Arc<Replica>) {
+    if let Err(error) = make(&replica).await {
+        tracing::debug!(%error, "could not make a checkpoint; the next writer whose turn it is will");
+    }
+}
+
 /// Writes a checkpoint, records it in the log, and removes what is then of no use.
 ///
 /// All of that is on one connection. So it cannot span a restore, and trim a log that it does not belong to.
-pub(super) async fn make(replica: &Arc<Replica>) -> Result<()> {
+async fn make(replica: &Arc<Replica>) -> Result<()> {
     let slots = replica.connection().await?;
     let state = replica.state_on(&slots, State::clone)?;
     let blob = Blob::new(state.at.next, replica.env.new_id(), true);

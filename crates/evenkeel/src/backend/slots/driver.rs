@@ -127,7 +127,7 @@ async fn write(replica: &Arc<Replica>, slots: &Arc<dyn Slots>) -> Result<bool> {
             let answers = answers.into_iter().skip(expiry.iter().len());
             writers.into_iter().zip(answers).for_each(|(writer, answer)| drop(writer.reply.send(Ok(answer))));
             if replica.copy.lock().state.checkpoints_due(replica.sizes) > due {
-                env.spawn(checkpoint_aside(replica.clone()));
+                env.spawn(checkpoint::attempt(replica.clone()));
             }
             let pause = replica.queue.lock().turns.pause_after_slot(started, env.now());
             env.sleep(pause).await;
@@ -166,10 +166,4 @@ fn take_writers(replica: &Replica, slots: &Arc<dyn Slots>, now: Moment) -> Vec<W
         }
     }
     taken
-}
-
-async fn checkpoint_aside(replica: Arc<Replica>) {
-    if let Err(error) = checkpoint::make(&replica).await {
-        tracing::debug!(%error, "could not make a checkpoint; the next writer whose turn it is will");
-    }
 }

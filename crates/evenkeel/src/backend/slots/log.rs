@@ -34,7 +34,7 @@ impl Log {
         // Writers that exit at once, as commands do, leave the checkpoints that fall to them unmade.
         let (due, at) = log.look(|copy| (copy.state.checkpoints_due(log.replica.sizes), copy.state.at));
         if due >= 2 && !checkpoint::was_begun_lately(&*slots, at, log.replica.sizes).await? {
-            log.try_checkpoint().await;
+            checkpoint::attempt(log.replica.clone()).await;
         }
         Ok(log)
     }
@@ -59,12 +59,6 @@ impl Log {
 
     async fn append(&self, command: Command) -> Result<Answer> {
         self.replica.append(command, REQUEST_TIMEOUT).await
-    }
-
-    async fn try_checkpoint(&self) {
-        if let Err(error) = checkpoint::make(&self.replica).await {
-            tracing::debug!(%error, "could not make a checkpoint");
-        }
     }
 
     /// This is judged before the write, so that what is refused takes no room. Writers may pass the limit together.
@@ -143,7 +137,7 @@ impl History for Log {
         // The host gets its room back only with the next checkpoint.
         let worth = self.replica.sizes.slot_bytes;
         if self.look(|Copy { state, .. }| state.checkpoint.bytes > (2 * state.ledger.image_bytes() + worth) as u64) {
-            self.try_checkpoint().await;
+            checkpoint::attempt(self.replica.clone()).await;
         }
         Ok(Pruned { commits, has_more: false })
     }
