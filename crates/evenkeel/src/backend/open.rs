@@ -72,7 +72,7 @@ pub(crate) fn split(url: &str) -> Result<(&'static str, &str)> {
         (_, "postgresql") | (false, "postgres" | "postgis" | "pgsql") => Ok(("postgres", url)),
         (_, "mysql" | "mariadb") | (false, "mysql2" | "mysqlgis" | "mysql-connector") => Ok(("mysql", url)),
         (false, "etcd") if scheme == product => Ok(("etcd", url)),
-        (false, "zookeeper" | "zk") if scheme == product => Ok(("zookeeper", url)),
+        (false, "zookeeper") if scheme == product => Ok(("zookeeper", url)),
         (false, "pd") if scheme == product => Ok(("pd", url)),
         // The text is not repeated, because any part of a malformed URL may be a password.
         _ => Err(Error::invalid(
