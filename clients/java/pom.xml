@@ -72,6 +72,13 @@
   </build>
 
   <profiles>
+    <!-- These are apart because they download the systems that they plug into. -->
+    <profile>
+      <id>integrations</id>
+      <modules>
+        <module>../../integrations/hugegraph</module>
+      </modules>
+    </profile>
     <profile>
       <id>lint</id>
       <build>

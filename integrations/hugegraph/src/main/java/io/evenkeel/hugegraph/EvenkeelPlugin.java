@@ -1,0 +1,55 @@
+package io.evenkeel.hugegraph;
+
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.hugegraph.plugin.HugeGraphPlugin;
+import org.apache.hugegraph.version.CoreVersion;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What HugeGraph's service loader finds. It is called before any graph opens. */
+public final class EvenkeelPlugin implements HugeGraphPlugin {
+    private static final Logger LOG = LoggerFactory.getLogger(EvenkeelPlugin.class);
+    private static final String SUPPORTED = "1.5.";
+    private static final AtomicBoolean IS_REGISTERED = new AtomicBoolean();
+
+    @Override
+    public String name() {
+        return "evenkeel";
+    }
+
+    @Override
+    public void register() {
+        if (IS_REGISTERED.getAndSet(true)) {
+            return;
+        }
+        Settings.register();
+        if (!Settings.ofProcess().isEnabled()) {
+            LOG.warn("Evenkeel is switched off, so this server can serve a stale schema");
+            return;
+        }
+        String version = CoreVersion.VERSION.get();
+        try {
+            if (!version.startsWith(SUPPORTED)) {
+                throw new IllegalStateException("it knows the insides of " + SUPPORTED + "x only");
+            }
+            Weaver.weave(HugeGraphPlugin.class);
+        } catch (RuntimeException | LinkageError failure) {
+            // An Error, since HugeGraph reports any exception only as a plugin that failed to load.
+            throw new LinkageError(
+                    "Evenkeel cannot attach to HugeGraph " + version + ": " + failure.getMessage()
+                            + ". Take its jar out of plugins/, or start with -Devenkeel.enabled=false",
+                    failure);
+        }
+    }
+
+    /** HugeGraph skips a plugin outside its range with a mere warning, and would then run unprotected. */
+    @Override
+    public String supportsMinVersion() {
+        return "0.0";
+    }
+
+    @Override
+    public String supportsMaxVersion() {
+        return "999.0";
+    }
+}

@@ -1,0 +1,67 @@
+package io.evenkeel.hugegraph;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import java.time.Duration;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Work that is done at an interval, or sooner when asked. A failure is tried again within a second, and logged once. */
+final class Routine {
+    private static final Logger LOG = LoggerFactory.getLogger(Routine.class);
+    private static final Duration AFTER_FAILURE = Duration.ofSeconds(1);
+
+    private final String purpose;
+    private final Duration interval;
+    private final Runnable work;
+    private final Semaphore requests = new Semaphore(0);
+    private final AtomicBoolean hasStarted = new AtomicBoolean();
+    private volatile boolean isStopped;
+
+    Routine(String purpose, Duration interval, Runnable work) {
+        this.purpose = purpose;
+        this.interval = interval;
+        this.work = work;
+    }
+
+    void start() {
+        if (!hasStarted.get() && !hasStarted.getAndSet(true)) {
+            Background.run(this::loop);
+        }
+    }
+
+    void runSoon() {
+        requests.release();
+    }
+
+    void stop() {
+        isStopped = true;
+        requests.release();
+    }
+
+    private void loop() {
+        boolean isFailing = false;
+        while (!isStopped) {
+            requests.drainPermits();
+            try {
+                work.run();
+                if (isFailing) {
+                    LOG.info("Evenkeel can {} again", purpose);
+                }
+                isFailing = false;
+            } catch (RuntimeException | AssertionError failure) {
+                if (!isFailing && !isStopped) {
+                    LOG.warn("Evenkeel cannot {}, and keeps trying: {}", purpose, failure.toString());
+                }
+                isFailing = true;
+            }
+            try {
+                boolean unused = requests.tryAcquire((isFailing ? AFTER_FAILURE : interval).toNanos(), NANOSECONDS);
+            } catch (InterruptedException interrupt) {
+                return;
+            }
+        }
+    }
+}

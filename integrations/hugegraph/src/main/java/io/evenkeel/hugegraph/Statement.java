@@ -1,0 +1,76 @@
+package io.evenkeel.hugegraph;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A thread's schema change, from its first read to its answer. It holds the turns that the change has taken, and at
+ * its end waits once for the other servers, however many elements it wrote. Statements nest.
+ */
+final class Statement implements AutoCloseable {
+    private static final ThreadLocal<@Nullable Statement> INNERMOST = new ThreadLocal<>();
+
+    private final @Nullable Statement outer = INNERMOST.get();
+    private final List<Turn> turns = new ArrayList<>();
+    private boolean awaitsSubject;
+    private boolean waits;
+    private @Nullable Runnable settle;
+
+    private Statement() {}
+
+    /** @param waits whether its answer waits until every server has what it wrote */
+    static Statement begin(boolean waits) {
+        Statement statement = new Statement();
+        statement.waits = waits;
+        INNERMOST.set(statement);
+        return statement;
+    }
+
+    /** An append or an elimination, which looks its element up by name before anything else, and then alters it. */
+    static Statement beginEdit() {
+        Statement statement = begin(true);
+        statement.awaitsSubject = true;
+        return statement;
+    }
+
+    /** The edit whose element is being looked up, if this is that lookup. */
+    static @Nullable Statement editAwaitingSubject() {
+        Statement statement = INNERMOST.get();
+        if (statement == null || !statement.awaitsSubject) {
+            return null;
+        }
+        statement.awaitsSubject = false;
+        return statement;
+    }
+
+    void take(Turn turn, Duration timeout) {
+        turn.take(timeout);
+        turns.add(turn);
+    }
+
+    boolean holdsItsTurns() {
+        return turns.stream().allMatch(Turn::isHeld) && (outer == null || outer.holdsItsTurns());
+    }
+
+    /** @param settle waits for the newest write, which covers the earlier ones */
+    void wrote(Runnable settle) {
+        this.settle = settle;
+    }
+
+    @Override
+    public void close() {
+        INNERMOST.set(outer);
+        turns.forEach(Turn::end);
+        if (settle == null) {
+            return;
+        }
+        if (outer != null) {
+            outer.settle = settle;
+            outer.waits |= waits;
+        } else if (waits) {
+            settle.run();
+        }
+    }
+}

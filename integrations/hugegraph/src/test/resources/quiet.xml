@@ -1,0 +1,1 @@
+<Configuration><Loggers><Root level="OFF"/></Loggers></Configuration>
