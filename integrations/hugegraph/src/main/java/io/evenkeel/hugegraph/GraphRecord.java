@@ -19,7 +19,7 @@ import org.apache.commons.configuration2.PropertiesConfiguration;
 final class GraphRecord {
     private static final String DROPPED = "evenkeel.dropped";
     private static final String WITHHELD = "evenkeel.withheld";
-    private static final Pattern SECRET_NAME = Pattern.compile("(?i)password|passwd|secret|credential|token$");
+    private static final Pattern SECRET_NAME = Pattern.compile("(?i)password|passwd|secret|credential|tokens?$");
     private static final Pattern SECRET_IN_URL = Pattern.compile("(?i)password=|://[^/]*:[^/]*@");
 
     final Map<String, String> options;

@@ -11,14 +11,20 @@ final class Keys {
     final String schema;
     /** Its transactions pin this. */
     final String data;
+    /** Its status flips pin prefixes under this. */
+    final String flips;
     /** A touch of this asks for a comparison. */
     final String intent;
+
+    final String runOfAdds;
 
     Keys(String graph) {
         this.graph = graph;
         schema = Clients.ROOT + "schema/" + graph + "/";
         data = Clients.ROOT + "data/" + graph + "/";
+        flips = Clients.ROOT + "flips/" + graph + "/";
         intent = schema + "compare";
+        runOfAdds = schema + "adding";
     }
 
     String notices(HugeType type) {

@@ -55,6 +55,7 @@ final class SchemaReader {
     }
 
     List<SchemaElement> getAll(StoredSchema stored, HugeType type) {
+        hearOfAdds();
         Membership membership = graph.trusted();
         if (membership == null || !membership.notices.areComplete()) {
             graph.meters.readsThrough.inc();
@@ -101,6 +102,13 @@ final class SchemaReader {
         return loaded != null ? loaded : EdgeLabel.undefined(label.graph(), label.id());
     }
 
+    private void hearOfAdds() {
+        Membership membership = graph.trusted();
+        if (membership != null && membership.mayLackAdds()) {
+            membership.client.catchUp();
+        }
+    }
+
     private @Nullable SchemaElement hit(@Nullable Notice notice) {
         SchemaElement kept = notice == null ? null : notice.element();
         if (kept != null) {
@@ -121,8 +129,11 @@ final class SchemaReader {
 
     private @Nullable SchemaElement load(Lookup lookup) {
         for (int reads = 1; ; reads++) {
-            Membership membership = graph.trusted();
             SchemaElement loaded = lookup.read();
+            if (loaded == null) {
+                hearOfAdds();
+            }
+            Membership membership = graph.trusted();
             if (membership == null || !membership.client.isInStep()) {
                 graph.meters.readsThrough.inc();
                 return loaded;

@@ -1,12 +1,12 @@
 package io.evenkeel.hugegraph;
 
 import io.evenkeel.Commit;
-import io.evenkeel.Evenkeel;
+import io.evenkeel.ConflictException;
 import io.evenkeel.EvenkeelException;
+import io.evenkeel.Freshness;
+import io.evenkeel.Snapshot;
 import io.evenkeel.Version;
-import java.time.Duration;
 import java.util.Optional;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.apache.hugegraph.HugeException;
 import org.apache.hugegraph.exception.NotFoundException;
@@ -23,22 +23,20 @@ import org.slf4j.LoggerFactory;
 /** Changes the stored schema in turn with other servers, and sends the notice of each change. */
 final class SchemaWriter {
     private static final Logger LOG = LoggerFactory.getLogger(SchemaWriter.class);
-    private static final Duration BETWEEN_LEGACY_EVENTS = Duration.ofMillis(550);
 
     private final SharedGraph graph;
-    private final boolean sendsLegacyEvent;
-    private final AtomicBoolean isLegacyEventDue = new AtomicBoolean();
+    private final LegacyEvents legacyEvents;
 
-    SchemaWriter(SharedGraph graph, boolean sendsLegacyEvent) {
+    SchemaWriter(SharedGraph graph, LegacyEvents legacyEvents) {
         this.graph = graph;
-        this.sendsLegacyEvent = sendsLegacyEvent;
+        this.legacyEvents = legacyEvents;
     }
 
     /** Begins before the builder asks whether the name is free. */
     Statement beginAdd() {
         Statement statement = Statement.begin(true);
         try {
-            take(statement, graph.requireInStep().adding);
+            prepare(membership -> statement.take(membership.adding, graph.requestTimeout));
             return statement;
         } catch (RuntimeException failure) {
             statement.close();
@@ -46,49 +44,60 @@ final class SchemaWriter {
         }
     }
 
-    /** A lookup by name. An edit's own takes the element's turn, and gets a copy that readers do not see altered. */
+    /** A lookup by name. An edit's own takes the element's lock, and gets a copy that readers do not see altered. */
     @Nullable
     SchemaElement lookUp(StoredSchema stored, HugeType type, String name) {
         Statement edit = Statement.editAwaitingSubject();
         if (edit == null) {
             return graph.reader.get(stored, type, name);
         }
-        take(edit, graph.requireInStep().editing(type, name));
+        lock(edit, type, name);
         return graph.reader.getOwnCopy(stored, type, name);
     }
 
     void add(StoredSchema stored, SchemaElement element) {
         try (Statement statement = Statement.begin(true)) {
-            write(statement, element, stored::add, true);
-            sendLegacyEventSoon(stored);
+            write(statement, element, stored::add, membership -> membership
+                    .run
+                    .announce(() -> put(element), version -> graph.settle(membership.client, version))
+                    .ifPresent(statement::wrote));
+            legacyEvents.sendSoon(stored);
         }
     }
 
     void update(StoredSchema stored, SchemaElement element) {
         try (Statement statement = Statement.begin(true)) {
-            takeTurnOf(statement, element);
-            write(statement, element, stored::update, true);
-            sendLegacyEventSoon(stored);
+            lock(statement, element.type(), element.name());
+            edit(statement, element, stored::update, put(element));
+            legacyEvents.sendSoon(stored);
         }
     }
 
     void remove(StoredSchema stored, SchemaElement element) {
         try (Statement statement = Statement.begin(true)) {
-            takeTurnOf(statement, element);
-            write(statement, element, stored::remove, false);
-            sendLegacyEventSoon(stored);
+            lock(statement, element.type(), element.name());
+            if (readAgain(stored, element) != null) {
+                edit(statement, element, stored::remove, Commit.create().delete(graph.keys.notice(element)));
+                legacyEvents.sendSoon(stored);
+            }
         }
     }
 
     void setStatus(StoredSchema stored, SchemaElement element, SchemaStatus status) {
         try (Statement statement = Statement.begin(false)) {
-            SchemaElement copy = readAgain(statement, stored, element);
+            prepare(membership ->
+                    membership.lockOf(element.type(), element.name()).takeForFlip(statement, graph.requestTimeout));
+            SchemaElement copy = readAgain(stored, element);
             if (copy == null) {
                 LOG.warn("The status of '{}' stays as it is, since it has been removed", element);
                 return;
             }
             copy.status(status);
-            write(statement, copy, stored::update, true);
+            // Two flips can cross, so that the later notice is of the earlier write. It is then refused.
+            Commit notice = put(copy);
+            Snapshot seen = graph.join().client.read(Freshness.any());
+            seen.entry(graph.keys.notice(copy)).ifPresent(last -> notice.ifVersion(last.key(), last.version()));
+            edit(statement, copy, stored::update, notice);
             element.status(status);
         }
     }
@@ -99,70 +108,89 @@ final class SchemaWriter {
             return;
         }
         try (Statement statement = Statement.begin(true)) {
-            SchemaLabel copy = (SchemaLabel) readAgain(statement, stored, base);
+            lock(statement, base.type(), base.name());
+            SchemaLabel copy = (SchemaLabel) readAgain(stored, base);
             if (copy == null) {
                 throw new NotFoundException("Can't index '%s', since it has been removed", base.name());
             }
             add(stored, index);
             copy.addIndexLabel(index.id());
-            write(statement, copy, stored::update, true);
+            edit(statement, copy, stored::update, put(copy));
         }
     }
 
     void detachIndex(StoredSchema stored, IndexLabel index) {
         SchemaElement base = index.olap() ? null : graph.reader.get(stored, index.baseType(), index.baseValue());
+        if (base == null) {
+            return;
+        }
         try (Statement statement = Statement.begin(false)) {
-            SchemaLabel copy = base == null ? null : (SchemaLabel) readAgain(statement, stored, base);
+            lock(statement, base.type(), base.name());
+            SchemaLabel copy = (SchemaLabel) readAgain(stored, base);
             if (copy != null) {
                 copy.removeIndexLabel(index.id());
-                write(statement, copy, stored::update, true);
-                sendLegacyEventSoon(stored);
+                edit(statement, copy, stored::update, put(copy));
+                legacyEvents.sendSoon(stored);
             }
         }
     }
 
-    /** HugeGraph writes an element whole, so to alter an old copy would undo others' changes. Null if it is gone. */
-    private @Nullable SchemaElement readAgain(Statement statement, StoredSchema stored, SchemaElement old) {
-        takeTurnOf(statement, old);
+    /** Null if it is gone, even if another has its name. */
+    private @Nullable SchemaElement readAgain(StoredSchema stored, SchemaElement old) {
         SchemaElement copy = graph.reader.getOwnCopy(stored, old.type(), old.name());
         return old.equals(copy) ? copy : null;
     }
 
-    private void takeTurnOf(Statement statement, SchemaElement element) {
-        take(statement, graph.requireInStep().editing(element.type(), element.name()));
+    private void lock(Statement statement, HugeType type, String name) {
+        prepare(membership -> membership.lockOf(type, name).takeForEdit(statement, graph.requestTimeout));
     }
 
-    private void take(Statement statement, Turn turn) {
+    private void prepare(Consumer<Membership> step) {
         Transactions.unpinThread();
         try {
-            statement.take(turn, graph.requestTimeout);
+            step.accept(graph.requireInStep());
         } catch (EvenkeelException failure) {
-            throw unreachable(failure);
+            throw new HugeException(
+                    "The schema of graph '%s' was not changed: %s", failure, graph.keys.graph, failure.getMessage());
         }
     }
 
-    private void write(Statement statement, SchemaElement element, Consumer<SchemaElement> write, boolean remains) {
+    private Commit put(SchemaElement element) {
+        return Commit.create().put(graph.keys.notice(element), Notice.textOf(element));
+    }
+
+    private void edit(Statement statement, SchemaElement element, Consumer<SchemaElement> write, Commit notice) {
+        write(statement, element, write, membership -> {
+            Version version = membership.client.commit(
+                    membership.lockOf(element.type(), element.name()).end(notice));
+            statement.wrote(() -> graph.settle(membership.client, version));
+        });
+    }
+
+    private void write(
+            Statement statement, SchemaElement element, Consumer<SchemaElement> write, Consumer<Membership> announce) {
         Membership membership = graph.requireInStep();
-        try {
-            membership.intent.beginWrite();
-        } catch (EvenkeelException failure) {
-            throw unreachable(failure);
-        }
+        prepare(unused -> membership.intent.beginWrite());
         boolean isAnnounced = false;
         try {
-            if (!statement.holdsItsTurns()) {
-                throw lostTurn("'%s' was not changed, since this server lost its claim first. Try again", element);
-            }
+            checkFences(statement, element, "'%s' was not changed, since this server lost its claim first. Try again");
             write.accept(element);
-            boolean wasAlone = statement.holdsItsTurns();
-            // Without the turn, another server's notice may be the newer, and only a comparison can tell.
-            isAnnounced = wasAlone && announce(statement, membership.client, element, remains);
-            if (!wasAlone) {
-                throw lostTurn(
-                        "'%s' was written, but this server lost its claim meanwhile, so it may have undone another"
-                                + " server's change. Read it, and make again whatever change it lacks",
-                        element);
-            }
+            // No notice is sent if this fails. Another server's may be the newer, and only a comparison can tell.
+            checkFences(
+                    statement,
+                    element,
+                    "'%s' was written, but this server lost its claim meanwhile, so it may have undone another"
+                            + " server's change. Read it, and make again whatever change it lacks");
+            announce.accept(membership);
+            isAnnounced = true;
+        } catch (ConflictException crossed) {
+            LOG.debug("Two flips of '{}' crossed", element);
+        } catch (EvenkeelException failure) {
+            graph.meters.noticesLate.inc();
+            LOG.warn(
+                    "The change to '{}' is stored, but other servers hear of it late: {}",
+                    element,
+                    failure.getMessage());
         } finally {
             if (!isAnnounced) {
                 Optional.ofNullable(membership.notices.get(element.type(), element.id()))
@@ -173,46 +201,10 @@ final class SchemaWriter {
         }
     }
 
-    private boolean announce(Statement statement, Evenkeel client, SchemaElement element, boolean remains) {
-        String key = graph.keys.notice(element);
-        try {
-            Version version = client.commit(
-                    remains
-                            ? Commit.create().put(key, Notice.textOf(element))
-                            : Commit.create().delete(key));
-            statement.wrote(() -> graph.settle(client, version));
-            return true;
-        } catch (EvenkeelException failure) {
-            graph.meters.noticesLate.inc();
-            LOG.warn("The change to {} is stored, but other servers hear of it late: {}", key, failure.getMessage());
-            return false;
+    private void checkFences(Statement statement, SchemaElement element, String consequence) {
+        if (!statement.holdsItsFences()) {
+            graph.meters.fencesLost.inc();
+            throw new HugeException(consequence, element.name());
         }
-    }
-
-    /** One event covers all the changes before it. */
-    private void sendLegacyEventSoon(StoredSchema stored) {
-        if (!sendsLegacyEvent || isLegacyEventDue.getAndSet(true)) {
-            return;
-        }
-        Background.after(BETWEEN_LEGACY_EVENTS, () -> {
-            isLegacyEventDue.set(false);
-            try {
-                stored.sendLegacyEvent();
-                graph.meters.legacyEvents.inc();
-            } catch (RuntimeException failure) {
-                LOG.warn("Servers without Evenkeel were not told of a change to graph '{}'", graph.keys.graph, failure);
-            }
-        });
-    }
-
-    private HugeException lostTurn(String message, SchemaElement element) {
-        graph.meters.fencesLost.inc();
-        return new HugeException(message, element.name());
-    }
-
-    private HugeException unreachable(EvenkeelException failure) {
-        return new HugeException(
-                "The schema of graph '%s' was not changed, since Evenkeel cannot reach its store: %s",
-                failure, graph.keys.graph, failure.getMessage());
     }
 }

@@ -58,7 +58,7 @@ final class SharedGraph {
         meters.gauge("revision", () -> status(Status::revision));
         meters.gauge("lapses", () -> status(Status::lapses));
         meters.gauge("pins", () -> status(Status::pins));
-        writer = new SchemaWriter(this, settings.sendsLegacyEvent());
+        writer = new SchemaWriter(this, new LegacyEvents(settings.sendsLegacyEvent(), meters));
         upkeep = new Routine("keep graph '" + keys.graph + "' in step", settings.compareInterval(), this::keepUp);
     }
 
@@ -110,16 +110,18 @@ final class SharedGraph {
         return present != null && present.client.isInStep();
     }
 
-    /** A change stands whether or not this succeeds, so the caller is not told of a failure. */
-    void settle(Evenkeel client, Version version) {
+    /** Says whether it succeeded. The change stands either way, so its maker is not told of a failure. */
+    boolean settle(Evenkeel client, Version version) {
         try (Timer.Context timing = meters.settles.time()) {
             client.settle(version, keys.schema, requestTimeout);
+            return true;
         } catch (EvenkeelException failure) {
             meters.settlesLate.inc();
             LOG.warn(
                     "A change to graph '{}' is stored, but not every server has it yet: {}",
                     keys.graph,
                     failure.getMessage());
+            return false;
         }
     }
 

@@ -1,12 +1,13 @@
 package io.evenkeel.hugegraph;
 
+import io.evenkeel.Pin;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A thread's schema change, from its first read to its answer. It holds the turns that the change has taken, and at
+ * A thread's schema change, from its first read to its answer. It holds the turns and pins that the change has taken, and at
  * its end waits once for the other servers, however many elements it wrote. Statements nest.
  */
 final class Statement implements AutoCloseable {
@@ -14,6 +15,7 @@ final class Statement implements AutoCloseable {
 
     private final @Nullable Statement outer = INNERMOST.get();
     private final List<Turn> turns = new ArrayList<>();
+    private final List<Pin> pins = new ArrayList<>();
     private boolean awaitsSubject;
     private boolean waits;
     private @Nullable Runnable settle;
@@ -50,8 +52,14 @@ final class Statement implements AutoCloseable {
         turns.add(turn);
     }
 
-    boolean holdsItsTurns() {
-        return turns.stream().allMatch(Turn::isHeld) && (outer == null || outer.holdsItsTurns());
+    void hold(Pin pin) {
+        pins.add(pin);
+    }
+
+    boolean holdsItsFences() {
+        return turns.stream().allMatch(Turn::isHeld)
+                && pins.stream().allMatch(Pin::isValid)
+                && (outer == null || outer.holdsItsFences());
     }
 
     /** @param settle waits for the newest write, which covers the earlier ones */
@@ -63,6 +71,7 @@ final class Statement implements AutoCloseable {
     public void close() {
         INNERMOST.set(outer);
         turns.forEach(Turn::end);
+        pins.forEach(Pin::close);
         if (settle == null) {
             return;
         }

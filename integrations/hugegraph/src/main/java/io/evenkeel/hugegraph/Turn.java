@@ -53,6 +53,10 @@ final class Turn {
         }
     }
 
+    boolean isTakenByThisThread() {
+        return lock.isHeldByCurrentThread();
+    }
+
     /** For the thread that has taken it. */
     boolean isHeld() {
         return claim != null && claim.isValid();

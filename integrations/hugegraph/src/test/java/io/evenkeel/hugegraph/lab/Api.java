@@ -66,12 +66,20 @@ final class Api {
                 if (response.statusCode() >= 300) {
                     throw new Refusal(method + " " + path + ": " + text.replaceAll("(?s),\"trace\".*", ""));
                 }
-                return JSON.readTree(text);
+                return parse(text);
             }
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         } catch (InterruptedException interrupt) {
             throw new IllegalStateException(interrupt);
+        }
+    }
+
+    static JsonNode parse(String json) {
+        try {
+            return JSON.readTree(json);
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
         }
     }
 

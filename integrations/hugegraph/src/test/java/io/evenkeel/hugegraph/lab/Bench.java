@@ -16,8 +16,9 @@ import java.util.stream.Stream;
 /** Two clusters on one PD and store node, one with the jar and one without, which take turns at the same work. */
 final class Bench {
     private static final int CLIENTS = 4;
-    private static final int WARM_UP_TURNS = 25;
-    private static final int TURNS = 30;
+    private static final int WARM_UP_TURNS = 100;
+    private static final int TURNS = 201;
+    private static final double TURN_SECONDS = 0.2;
     private static final int VERTICES = 1000;
 
     private final List<Cluster> clusters = new ArrayList<>();
@@ -41,7 +42,7 @@ final class Bench {
         bench.compareRates(
                 "vertex reads",
                 rest -> rest.vertex("read" + ThreadLocalRandom.current().nextInt(VERTICES)));
-        double[] seconds = bench.compare(2, 5, bench::makeElements);
+        double[] seconds = bench.compare(4, 5, bench::makeElements);
         Report.check(
                 seconds[2] <= 3,
                 "making 500 elements: %.2f s without the jar, %.2f s with it; %.2f times, of at most 3",
@@ -86,7 +87,7 @@ final class Bench {
         long start = System.nanoTime();
         LongAdder done = new LongAdder();
         Stream.generate(() -> Wait.aside(() -> {
-                    while (Wait.secondsSince(start) < 1) {
+                    while (Wait.secondsSince(start) < TURN_SECONDS) {
                         request.run();
                         done.increment();
                     }

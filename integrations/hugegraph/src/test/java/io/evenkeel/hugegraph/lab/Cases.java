@@ -22,6 +22,7 @@ final class Cases {
 
     void run() {
         serversAreNamed();
+        runOfAddsIsOnBothAtOnce();
         appendsAtOnceAllSurvive();
         oneNameGetsOneId();
         buildWaitsForOpenTransaction();
@@ -30,6 +31,9 @@ final class Cases {
         edgesFollowToo();
         refusedAppendLeavesNoTrace();
         localGraphIsLeftAlone();
+        if (cluster.backend instanceof Hstore) {
+            oldPutsDoNoLastingHarm(new Truth((Hstore) cluster.backend, cluster.graph));
+        }
         clearingDropsAll();
         if (cluster.backend.canDropGraphs()) {
             graphsChangedWhileAwayArrive();
@@ -40,6 +44,23 @@ final class Cases {
         String nodes = cluster.evenkeel("nodes");
         Report.check(
                 nodes.contains(cluster.a.id) && nodes.contains(cluster.b.id), "evenkeel nodes shows each server.id");
+    }
+
+    private void runOfAddsIsOnBothAtOnce() {
+        long settles = cluster.a.meter("settles");
+        int adds = 60;
+        int stale = 0;
+        for (int number = 0; number < adds; number++) {
+            a.makeKey("run" + number, "TEXT");
+            stale += b.names("propertykeys").contains("run" + number) ? 0 : 1;
+        }
+        settles = cluster.a.meter("settles") - settles;
+        Report.check(
+                stale == 0 && settles < adds,
+                "a run of %d adds shares %d settles, with %d stale lists",
+                adds,
+                settles,
+                stale);
     }
 
     private void appendsAtOnceAllSurvive() {
@@ -135,6 +156,19 @@ final class Cases {
                 isRefused && a.properties("own").equals(List.of("go", "warm")), "a refused append holds up no other");
     }
 
+    private void oldPutsDoNoLastingHarm(Truth truth) {
+        a.mark("own", 1);
+        Runnable trailingRead = truth.rememberLabel("own", false);
+        Runnable latePut = truth.rememberLabel("own", true);
+        a.mark("own", 2);
+        trailingRead.run();
+        // A list loads by id.
+        Report.check(truth.isEqualTo(cluster.b), "a reload that gets an old form is not believed");
+        latePut.run();
+        double took = Wait.until("both to equal PD", () -> a.markOf("own") == 1 && b.markOf("own") == 1);
+        Report.say("a put that lands late is on both servers after %.1f s", took);
+    }
+
     private void localGraphIsLeftAlone() {
         cluster.a.api.send(
                 "POST",
@@ -147,7 +181,7 @@ final class Cases {
         Report.check(
                 local.keyType("here").equals("TEXT")
                         && !cluster.b.graphs().contains("local")
-                        && !cluster.a.api.get("metrics/counters").has("evenkeel.local.hits"),
+                        && cluster.a.meter("local", "hits").isEmpty(),
                 "a graph on RocksDB is left alone");
     }
 

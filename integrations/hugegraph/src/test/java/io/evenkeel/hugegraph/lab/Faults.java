@@ -72,6 +72,12 @@ final class Faults {
     }
 
     static void runWithAuthentication(Cluster cluster) {
+        if (!cluster.backend.needsInitStore()) {
+            // InitStore makes the admin, but on hstore only a server makes the schema for it.
+            cluster.a.configure();
+            cluster.a.start(true);
+            cluster.a.child.stop();
+        }
         cluster.isGuarded = true;
         cluster.options.add("auth.authenticator=org.apache.hugegraph.auth.StandardAuthenticator");
         cluster.options.add("auth.graph_store=" + cluster.graph);

@@ -25,7 +25,7 @@ final class Gremlin implements Face {
 
     /** Not by an alias, since the server answers an unknown one twice, and the second goes to the next request. */
     boolean isBound(String name) {
-        return Api.refusal(() -> run(name + ".traversal().V().count()")).isEmpty();
+        return Api.refusal(() -> run(name + ".traversal().V().limit(1)")).isEmpty();
     }
 
     /** Adds a vertex, and commits only once there is a property key called {@code until}. */

@@ -15,6 +15,7 @@ final class Outages {
     private final Cluster cluster = new Cluster(hstore, "outages", 0);
     private final Rest a = cluster.a.rest;
     private final Rest b = cluster.b.rest;
+    private final Rest servingStale = new Rest(cluster.b.api, "secretive");
     private long mark;
 
     private Outages() {
@@ -25,10 +26,26 @@ final class Outages {
 
     static void run() {
         Outages outages = new Outages();
+        outages.secretIsMissing();
         outages.serverIsFrozen();
         outages.leaderIsKilled();
         outages.pdIsDown();
         outages.writerIsKilled();
+    }
+
+    private void secretIsMissing() {
+        String config = cluster.config("secretive") + "\nauth.token_secret=" + "hunter2".repeat(5)
+                + "\nevenkeel.serve_stale=true";
+        cluster.a.api.send("POST", "graphs/secretive", "text/plain", config);
+        Report.check(
+                !cluster.evenkeel("get", "hugegraph/graphs/secretive/config").contains("hunter2")
+                        && !cluster.b.graphs().contains("secretive")
+                        && cluster.b.child.log().contains("copy the graph's file"),
+                "a graph's secret stays out of PD, and B says what it needs");
+        Child.write(cluster.b.folder.resolve("graphs/secretive.properties"), config);
+        double took = Wait.until("B to open the graph", () -> cluster.b.gremlin.isBound("secretive"));
+        Report.say("B opens it %.1f s after it gets the file", took);
+        servingStale.makeKey("kept", "TEXT");
     }
 
     private void serverIsFrozen() {
@@ -41,6 +58,7 @@ final class Outages {
         a.mark("warm", ++mark);
         double waited = Wait.secondsSince(start);
         a.makeKey("thawed", "TEXT");
+        cluster.a.makeGraph("meanwhile");
         // The request is there before B wakes, so no timer of B's runs first.
         CompletableFuture<Long> first = Wait.aside(() -> b.markOf("warm"));
         Wait.pause(Duration.ofSeconds(2));
@@ -53,6 +71,9 @@ final class Outages {
                         && Api.refusal(() -> a.vertex("frozen")).isPresent(),
                 "the transaction that B had open is refused");
         recover("B was thawed");
+        Report.say(
+                "a graph that was made meanwhile is there %.1f s later",
+                Wait.until("the graph", () -> cluster.b.gremlin.isBound("meanwhile")));
     }
 
     private void leaderIsKilled() {
@@ -79,6 +100,7 @@ final class Outages {
     }
 
     private void pdIsDown() {
+        servingStale.keyType("kept");
         hstore.killAll();
         long start = System.nanoTime();
         double served = Wait.until("both to stop serving", () -> Stream.of(a, b)
@@ -86,6 +108,8 @@ final class Outages {
         Report.check(
                 served <= LEASE, "PD is down: both refuse schema reads after %.1f s, of at most %d", served, LEASE);
         Wait.pause(Duration.ofSeconds(30).minusNanos(System.nanoTime() - start));
+        Report.check(
+                Api.refusal(() -> servingStale.keyType("kept")).isEmpty(), "a graph with serve_stale still answers");
         hstore.restartDead();
         recover("PD came back");
     }

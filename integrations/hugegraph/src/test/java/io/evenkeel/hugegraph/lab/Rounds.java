@@ -26,6 +26,14 @@ final class Rounds {
         }
         Report.check(stale == 0, "%d rounds of two adds and an append: %d stale answers", rounds, stale);
 
+        stale = 0;
+        for (int round = 0; round < rounds; round++) {
+            String name = "run" + round;
+            a.makeLabel(name, "warm");
+            stale += b.labels().contains(name) ? 0 : 1;
+        }
+        Report.check(stale == 0, "a run of %d adds: %d stale lists", rounds, stale);
+
         for (int round = 0; round < 5; round++) {
             String name = "busy" + round;
             a.makeLabel(name, "warm");

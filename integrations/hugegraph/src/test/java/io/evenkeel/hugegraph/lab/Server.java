@@ -3,12 +3,13 @@ package io.evenkeel.hugegraph.lab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import java.io.PrintStream;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -122,12 +123,19 @@ final class Server {
         awaitGremlin();
     }
 
-    /** One of the plugin's counters or gauges. */
     long meter(String name) {
-        String key = "evenkeel." + cluster.graph + "." + name;
-        JsonNode counter = api.get("metrics/counters").path(key);
-        return (counter.isMissingNode() ? api.get("metrics/gauges").get(key).get("value") : counter.get("count"))
-                .asLong();
+        return meter(cluster.graph, name).orElseThrow();
+    }
+
+    /** One of the plugin's meters, as REST gives it. */
+    Optional<Long> meter(String graph, String name) {
+        // By itself, HugeGraph looks for new meters once a minute.
+        gremlin.run("org.apache.hugegraph.metrics.ServerReporter.instance().report(); 1");
+        return Stream.of("counters", "timers", "gauges")
+                .map(kind -> api.get("metrics/" + kind).get("evenkeel." + graph + "." + name))
+                .filter(Objects::nonNull)
+                .findFirst()
+                .map(meter -> meter.get(meter.has("count") ? "count" : "value").asLong());
     }
 
     List<String> graphs() {

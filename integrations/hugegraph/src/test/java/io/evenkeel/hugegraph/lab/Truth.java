@@ -12,7 +12,6 @@ import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Predicate;
 import org.apache.hugegraph.meta.PdMetaDriver;
-import org.apache.hugegraph.util.JsonUtil;
 
 /** The schema as PD has it, read with no server between. */
 final class Truth {
@@ -28,7 +27,7 @@ final class Truth {
 
     List<JsonNode> elements(String type) {
         return pd.scanWithPrefix("HUGEGRAPH/hg/GRAPHSPACE//" + graph + "/SCHEMA/" + type + "/NAME/").values().stream()
-                .map(json -> JsonUtil.fromJson(json, JsonNode.class))
+                .map(Api::parse)
                 .filter(element -> !element.get("name").asText().startsWith("~"))
                 .collect(toList());
     }
@@ -57,6 +56,18 @@ final class Truth {
             }
         }
         return true;
+    }
+
+    /** Returns what puts a label's present form back, under its id alone or under its name too. */
+    Runnable rememberLabel(String name, boolean isWhole) {
+        String folder = "HUGEGRAPH/hg/GRAPHSPACE//" + graph + "/SCHEMA/VERTEX_LABEL/";
+        String json = pd.get(folder + "NAME/" + name);
+        return () -> {
+            pd.put(folder + "ID/" + Api.parse(json).get("id"), json);
+            if (isWhole) {
+                pd.put(folder + "NAME/" + name, json);
+            }
+        };
     }
 
     int evenkeelKeys() {

@@ -36,6 +36,13 @@ final class Upgrade {
         Report.check(
                 cluster.both().stream().allMatch(truth::isEqualTo),
                 "with the jar on both, an index is built, and both equal PD");
+        cluster.b.child.stop();
+        cluster.b.launch(true, "-Devenkeel.enabled=false");
+        cluster.b.awaitGremlin();
+        Report.check(
+                cluster.b.meter(cluster.graph, "hits").isEmpty()
+                        && !cluster.evenkeel("nodes").contains(cluster.b.id),
+                "the switch turns the plugin off");
         restart(cluster.b, false, writers);
         checkMixed(cluster.b, cluster.a);
         restart(cluster.a, false, writers);
