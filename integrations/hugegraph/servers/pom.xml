@@ -22,6 +22,22 @@
           <artifactId>protobuf-java</artifactId>
           <version>3.21.7</version>
         </dependency>
+        <!-- As in HugeGraph's own build. With the next release, its security manager hangs some Gremlin scripts. -->
+        <dependency>
+          <groupId>org.apache.logging.log4j</groupId>
+          <artifactId>log4j-api</artifactId>
+          <version>2.17.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.logging.log4j</groupId>
+          <artifactId>log4j-core</artifactId>
+          <version>2.17.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.logging.log4j</groupId>
+          <artifactId>log4j-slf4j-impl</artifactId>
+          <version>2.17.1</version>
+        </dependency>
       </dependencies>
     </profile>
     <profile>

@@ -11,6 +11,7 @@ import org.apache.hugegraph.backend.tx.ISchemaTransaction;
 import org.apache.hugegraph.config.HugeConfig;
 import org.apache.hugegraph.core.GraphManager;
 import org.apache.hugegraph.event.EventHub;
+import org.apache.hugegraph.schema.SchemaElement;
 import org.apache.hugegraph.schema.SchemaLabel;
 import org.apache.hugegraph.structure.HugeEdge;
 import org.apache.hugegraph.structure.HugeElement;
@@ -132,33 +133,52 @@ final class Advices {
         }
     }
 
-    static final class EditsElement {
+    static final class MakesSystemSchema {
         @Advice.OnMethodEnter
-        static Scope enter() {
-            return Hooks.editsElement();
+        static Scope enter(@Advice.This HugeGraph graph) {
+            return Hooks.makesSystemSchema(graph);
         }
     }
 
-    static final class BuildsIndex {
+    static final class EditsElement {
         @Advice.OnMethodEnter
-        static Scope enter() {
-            return Hooks.buildsIndex();
+        static Scope enter(@Advice.Origin("#t") String builder) {
+            return Hooks.editsElement(builder);
+        }
+    }
+
+    static final class MakesEdgeLabel {
+        @Advice.OnMethodEnter
+        static Scope enter(@Advice.FieldValue("fatherLabel") @Nullable String parent) {
+            return Hooks.makesEdgeLabel(parent);
+        }
+    }
+
+    static final class SchedulesTask {
+        @Advice.OnMethodEnter
+        static void enter() {
+            Hooks.schedulesTask();
+        }
+    }
+
+    static final class BuildsIndexes {
+        @Advice.OnMethodEnter
+        static Scope enter(@Advice.Argument(0) SchemaElement of) {
+            return Hooks.buildsIndexes(of);
+        }
+    }
+
+    static final class BuildTouchesData {
+        @Advice.OnMethodEnter
+        static void enter() {
+            Hooks.buildTouchesData();
         }
     }
 
     static final class Deletes {
         @Advice.OnMethodEnter
         static void enter(@Advice.This GraphTransaction transaction) {
-            Hooks.buildsOrDeletes(transaction);
-        }
-    }
-
-    static final class Traverses {
-        @Advice.OnMethodEnter
-        static void enter(@Advice.This GraphTransaction transaction, @Advice.Argument(2) boolean isForRemoval) {
-            if (!isForRemoval) {
-                Hooks.buildsOrDeletes(transaction);
-            }
+            Hooks.deletes(transaction);
         }
     }
 

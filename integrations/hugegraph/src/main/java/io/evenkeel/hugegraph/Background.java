@@ -58,6 +58,25 @@ final class Background {
         }
     }
 
+    static void await(Runnable task) {
+        call(() -> {
+            task.run();
+            return true;
+        });
+    }
+
+    /** For what must be done even by a thread that was interrupted before, such as a cancelled task's. */
+    static void despiteInterrupt(Runnable task) {
+        boolean wasInterrupted = Thread.interrupted();
+        try {
+            task.run();
+        } finally {
+            if (wasInterrupted) {
+                Thread.currentThread().interrupt();
+            }
+        }
+    }
+
     static void pause(Duration time) {
         try {
             NANOSECONDS.sleep(time.toNanos());

@@ -8,7 +8,9 @@ import org.slf4j.LoggerFactory;
 
 /** What HugeGraph's service loader finds. It is called before any graph opens. */
 public final class EvenkeelPlugin implements HugeGraphPlugin {
-    private static final Logger LOG = LoggerFactory.getLogger(EvenkeelPlugin.class);
+    /** The only one, since under the security manager a logger that is made on a Gremlin thread can hang it. */
+    static final Logger LOG = LoggerFactory.getLogger("io.evenkeel.hugegraph");
+
     private static final String SUPPORTED = "1.5.";
     private static final AtomicBoolean IS_REGISTERED = new AtomicBoolean();
 

@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -13,12 +15,9 @@ import java.util.Optional;
 import org.apache.commons.configuration2.ex.ConfigurationException;
 import org.apache.hugegraph.config.CoreOptions;
 import org.apache.hugegraph.config.HugeConfig;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** This server's folder of graph configurations. */
 final class GraphFiles {
-    private static final Logger LOG = LoggerFactory.getLogger(GraphFiles.class);
     private static final String LIVE = ".properties";
     private static final String RETIRED = ".dropped";
 

@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import io.evenkeel.Commit;
 import io.evenkeel.ConflictException;
 import io.evenkeel.Entry;
@@ -19,12 +21,9 @@ import org.apache.hugegraph.HugeException;
 import org.apache.hugegraph.HugeGraph;
 import org.apache.hugegraph.config.HugeConfig;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Tells the cluster of the graphs that are made and dropped here, and has this server follow the others'. */
 final class GraphList {
-    private static final Logger LOG = LoggerFactory.getLogger(GraphList.class);
     private static final Duration BETWEEN_LOOKS = Duration.ofSeconds(5);
 
     private final Clients clients;
@@ -68,15 +67,21 @@ final class GraphList {
         try {
             Snapshot latest = Background.call(this::connect).snapshot();
             for (HugeConfig config : files.live()) {
-                if (recordOf(latest, config)
-                        .filter(record -> GraphReconciler.isOutdated(config, record))
-                        .isPresent()) {
-                    LOG.info("Graph '{}' was dropped while this server was away", GraphFiles.nameOf(config));
-                    files.retire(config);
-                }
+                recordOf(latest, config).ifPresent(record -> retireIfOutdated(config, record));
             }
         } catch (UnavailableException | StaleException failure) {
             LOG.warn("Starting without the cluster's list of graphs, which follows: {}", failure.getMessage());
+        }
+    }
+
+    private void retireIfOutdated(HugeConfig config, GraphRecord record) {
+        if (GraphReconciler.isOutdated(config, record)) {
+            LOG.info("Graph '{}' was dropped while this server was away", GraphFiles.nameOf(config));
+            files.retire(config);
+        } else if (record.isDropped()) {
+            LOG.warn(
+                    "Opening {}, which is newer than the drop of its graph. Remove it if that is not meant",
+                    config.file());
         }
     }
 

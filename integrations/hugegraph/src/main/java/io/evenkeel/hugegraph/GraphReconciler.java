@@ -6,7 +6,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import org.apache.hugegraph.HugeFactory;
@@ -45,8 +44,13 @@ final class GraphReconciler implements Reconciler {
         return locks.computeIfAbsent(graph, unused -> new ReentrantLock());
     }
 
+    /** The client's threads have no rights when authentication is on. */
     @Override
-    public void apply(String key, Entry entry) throws InterruptedException, ExecutionException {
+    public void apply(String key, Entry entry) {
+        Background.await(() -> reconcile(key, entry));
+    }
+
+    private void reconcile(String key, Entry entry) {
         String name = key.substring(PREFIX.length()).replace(SUFFIX, "");
         HugeFactory.checkGraphName(name, key);
         GraphRecord record = GraphRecord.parse(entry);
@@ -54,7 +58,7 @@ final class GraphReconciler implements Reconciler {
             return;
         }
         Lock lock = lockOf(name);
-        lock.lockInterruptibly();
+        lock.lock();
         try {
             Optional<HugeGraph> open = graphs.find(name);
             if (open.isPresent() && isOutdated(OpenGraphs.configOf(open.get()), record)) {

@@ -1,5 +1,6 @@
 package io.evenkeel.hugegraph;
 
+import com.google.common.base.CaseFormat;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
@@ -13,8 +14,10 @@ import org.apache.hugegraph.config.HugeConfig;
 import org.apache.hugegraph.config.ServerOptions;
 import org.apache.hugegraph.core.GraphManager;
 import org.apache.hugegraph.event.EventHub;
+import org.apache.hugegraph.schema.SchemaElement;
 import org.apache.hugegraph.schema.SchemaLabel;
 import org.apache.hugegraph.structure.HugeElement;
+import org.apache.hugegraph.type.HugeType;
 import org.jspecify.annotations.Nullable;
 
 /** Every call from HugeGraph's classes into the plugin. {@link Weaver} says where each is made. */
@@ -88,20 +91,38 @@ public final class Hooks {
         if (!(schema instanceof GuardedSchema) || !((GuardedSchema) schema).isShared(name)) {
             return Scope.NONE;
         }
-        return closing(((GuardedSchema) schema).shared().writer.beginAdd());
+        return ((GuardedSchema) schema).shared().writer.beginAdd();
     }
 
-    public static Scope editsElement() {
-        return closing(Statement.beginEdit());
+    public static Scope makesSystemSchema(HugeGraph graph) {
+        return SharedGraphs.of(graph).map(SharedGraph::beginSystemSchema).orElse(Scope.NONE);
     }
 
-    /** Its last flip is waited for, so that every server can use the index once the task has succeeded. */
-    public static Scope buildsIndex() {
-        return closing(Statement.begin(true));
+    /** An append or an elimination, by the builder whose class has this name. */
+    public static Scope editsElement(String builder) {
+        String kind = builder.substring(builder.lastIndexOf('.') + 1).replace("Builder", "");
+        return Statement.beginEdit(HugeType.valueOf(CaseFormat.UPPER_CAMEL.to(CaseFormat.UPPER_UNDERSCORE, kind)));
     }
 
-    public static void buildsOrDeletes(GraphTransaction transaction) {
-        sharedOf(transaction).ifPresent(Transactions::awaitAll);
+    /** Making a sub label alters its parent. */
+    public static Scope makesEdgeLabel(@Nullable String parent) {
+        return parent == null ? Scope.NONE : Statement.beginEdit(HugeType.EDGE_LABEL);
+    }
+
+    public static void schedulesTask() {
+        Transactions.unpinThread();
+    }
+
+    public static Scope buildsIndexes(SchemaElement of) {
+        return SharedGraphs.of(of.graph()).map(Barrier::beginBuild).orElse(Scope.NONE);
+    }
+
+    public static void buildTouchesData() {
+        Barrier.beforeBuilding();
+    }
+
+    public static void deletes(GraphTransaction transaction) {
+        sharedOf(transaction).ifPresent(Barrier::beforeDeleting);
     }
 
     public static void writes(GraphTransaction transaction) {
@@ -136,9 +157,5 @@ public final class Hooks {
     /** Tasks and heartbeats have transactions of another class, and a schema that never changes. */
     private static Optional<SharedGraph> sharedOf(GraphTransaction transaction) {
         return transaction instanceof CachedGraphTransaction ? SharedGraphs.of(transaction.graph()) : Optional.empty();
-    }
-
-    private static Scope closing(Statement statement) {
-        return failure -> statement.close();
     }
 }

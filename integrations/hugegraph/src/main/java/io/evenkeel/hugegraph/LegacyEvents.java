@@ -1,13 +1,12 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** HugeGraph's own schema event, for servers without the plugin. One covers all the changes before it. */
 final class LegacyEvents {
-    private static final Logger LOG = LoggerFactory.getLogger(LegacyEvents.class);
     private static final Duration DELAY = Duration.ofMillis(550);
 
     private final boolean isOn;

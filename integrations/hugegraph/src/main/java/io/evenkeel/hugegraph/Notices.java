@@ -16,6 +16,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.regex.Pattern;
 import org.apache.hugegraph.backend.id.Id;
 import org.apache.hugegraph.backend.id.IdGenerator;
+import org.apache.hugegraph.schema.SchemaElement;
 import org.apache.hugegraph.type.HugeType;
 import org.jspecify.annotations.Nullable;
 
@@ -60,6 +61,10 @@ final class Notices implements Listener {
     /** Whether the notices have been compared with the stored schema since there was last a reason to doubt them. */
     boolean areComplete() {
         return doubtsResolved == doubts.get();
+    }
+
+    void forget(SchemaElement element) {
+        Optional.ofNullable(get(element.type(), element.id())).ifPresent(Notice::forget);
     }
 
     void doubt() {

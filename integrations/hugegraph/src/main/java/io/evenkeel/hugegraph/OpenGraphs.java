@@ -1,11 +1,12 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
 import static java.util.stream.Collectors.toList;
 
+import com.google.common.util.concurrent.Futures;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.ExecutionException;
 import org.apache.hugegraph.HugeException;
 import org.apache.hugegraph.HugeFactory;
 import org.apache.hugegraph.HugeGraph;
@@ -14,12 +15,9 @@ import org.apache.hugegraph.core.GraphManager;
 import org.apache.hugegraph.event.EventHub;
 import org.apache.hugegraph.util.Events;
 import org.apache.tinkerpop.gremlin.structure.util.GraphFactory;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** The graphs that this server has open for REST and Gremlin. Nothing here touches their data. */
 final class OpenGraphs {
-    private static final Logger LOG = LoggerFactory.getLogger(OpenGraphs.class);
 
     private final GraphManager manager;
     private final EventHub events;
@@ -64,12 +62,12 @@ final class OpenGraphs {
         return graph;
     }
 
-    void bind(HugeGraph graph) throws InterruptedException, ExecutionException {
-        events.notify(Events.GRAPH_CREATE, graph).get();
+    void bind(HugeGraph graph) {
+        Futures.getUnchecked(events.notify(Events.GRAPH_CREATE, graph));
     }
 
-    void close(HugeGraph graph) throws InterruptedException, ExecutionException {
-        events.notify(Events.GRAPH_DROP, graph).get();
+    void close(HugeGraph graph) {
+        Futures.getUnchecked(events.notify(Events.GRAPH_DROP, graph));
         release(graph);
         LOG.info("Closed graph '{}', which another server dropped", graph.name());
     }

@@ -44,12 +44,14 @@ final class Pd {
         });
     }
 
-    /** It is never repeated, since the first try may still land. */
+    /** It is never repeated, since the first try may still land. It stays on this thread, which holds HugeGraph's locks. */
     static void write(Runnable write) {
-        Background.call(() -> attempt(() -> {
+        try {
             write.run();
-            return true;
-        }));
+        } catch (NullPointerException noAnswer) {
+            Background.run(Pd::reconnect);
+            throw unanswered(noAnswer);
+        }
     }
 
     /**
@@ -103,10 +105,14 @@ final class Pd {
         try {
             return call.get();
         } catch (NullPointerException noAnswer) {
-            // That is how the client reports any failure of the connection.
             reconnect();
-            throw new HugeException("PD did not answer; check it, and try again", noAnswer);
+            throw unanswered(noAnswer);
         }
+    }
+
+    /** That is how the client reports any failure of its connection. */
+    private static HugeException unanswered(NullPointerException noAnswer) {
+        return new HugeException("PD did not answer; check it, and try again", noAnswer);
     }
 
     /** By itself, the client stays with the leader that it first found, dead or alive. */

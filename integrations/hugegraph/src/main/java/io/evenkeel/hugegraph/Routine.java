@@ -1,16 +1,14 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import java.time.Duration;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Work that is done at an interval, or sooner when asked. A failure is tried again within a second, and logged once. */
 final class Routine {
-    private static final Logger LOG = LoggerFactory.getLogger(Routine.class);
     private static final Duration AFTER_FAILURE = Duration.ofSeconds(1);
 
     private final String purpose;

@@ -1,5 +1,6 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
 import static java.util.Objects.requireNonNull;
 
 import io.evenkeel.EvenkeelException;
@@ -8,19 +9,15 @@ import io.evenkeel.Snapshot;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hugegraph.backend.id.Id;
-import org.apache.hugegraph.backend.tx.ISchemaTransaction;
 import org.apache.hugegraph.schema.EdgeLabel;
 import org.apache.hugegraph.schema.SchemaElement;
 import org.apache.hugegraph.schema.SchemaLabel;
 import org.apache.hugegraph.schema.VertexLabel;
 import org.apache.hugegraph.type.HugeType;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Answers from the notices, and loads the one element that a notice lacks. */
 final class SchemaReader {
-    private static final Logger LOG = LoggerFactory.getLogger(SchemaReader.class);
     /** A read that disagrees with its notice has most often come between a write and the next notice. */
     private static final int READS_BEFORE_COMPARING = 3;
 
@@ -90,16 +87,16 @@ final class SchemaReader {
         }
         Notice notice = membership.notices.get(label.type(), label.id());
         SchemaElement current = notice == null ? null : notice.element();
-        if (current != null) {
+        if (current == null) {
+            current = get(((GuardedSchema) graph.params.schemaTransaction()).stored(), label.type(), label.id());
+        }
+        // A graph that has been cleared gives its ids out again.
+        if (current != null && current.name().equals(label.name())) {
             return (SchemaLabel) current;
         }
-        ISchemaTransaction schema = graph.params.schemaTransaction();
-        if (label instanceof VertexLabel) {
-            VertexLabel loaded = schema.getVertexLabel(label.id());
-            return loaded != null ? loaded : VertexLabel.undefined(label.graph(), label.id());
-        }
-        EdgeLabel loaded = schema.getEdgeLabel(label.id());
-        return loaded != null ? loaded : EdgeLabel.undefined(label.graph(), label.id());
+        return label instanceof VertexLabel
+                ? VertexLabel.undefined(label.graph(), label.id())
+                : EdgeLabel.undefined(label.graph(), label.id());
     }
 
     private void hearOfAdds() {
@@ -195,7 +192,11 @@ final class SchemaReader {
                 return (id != null ? notices.get(type, id) : notices.get(type, requireNonNull(name))) == null;
             }
             Notice notice = notices.get(type, loaded.id());
-            return notice != null && notice.describes(loaded);
+            if (notice != null) {
+                return notice.describes(loaded);
+            }
+            // Servers without the plugin can give one name two ids, and there may be data under the one that lost.
+            return id != null && notices.get(type, loaded.name()) != null;
         }
     }
 }

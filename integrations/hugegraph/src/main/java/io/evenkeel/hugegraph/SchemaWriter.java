@@ -1,13 +1,16 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import io.evenkeel.Commit;
 import io.evenkeel.ConflictException;
 import io.evenkeel.EvenkeelException;
 import io.evenkeel.Freshness;
 import io.evenkeel.Snapshot;
 import io.evenkeel.Version;
-import java.util.Optional;
+import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.apache.hugegraph.HugeException;
 import org.apache.hugegraph.exception.NotFoundException;
 import org.apache.hugegraph.schema.IndexLabel;
@@ -17,12 +20,9 @@ import org.apache.hugegraph.schema.VertexLabel;
 import org.apache.hugegraph.type.HugeType;
 import org.apache.hugegraph.type.define.SchemaStatus;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Changes the stored schema in turn with other servers, and sends the notice of each change. */
 final class SchemaWriter {
-    private static final Logger LOG = LoggerFactory.getLogger(SchemaWriter.class);
 
     private final SharedGraph graph;
     private final LegacyEvents legacyEvents;
@@ -47,7 +47,7 @@ final class SchemaWriter {
     /** A lookup by name. An edit's own takes the element's lock, and gets a copy that readers do not see altered. */
     @Nullable
     SchemaElement lookUp(StoredSchema stored, HugeType type, String name) {
-        Statement edit = Statement.editAwaitingSubject();
+        Statement edit = Statement.editAwaiting(type);
         if (edit == null) {
             return graph.reader.get(stored, type, name);
         }
@@ -57,9 +57,9 @@ final class SchemaWriter {
 
     void add(StoredSchema stored, SchemaElement element) {
         try (Statement statement = Statement.begin(true)) {
-            write(statement, element, stored::add, membership -> membership
+            write(statement, List.of(element), () -> stored.add(element), membership -> membership
                     .run
-                    .announce(() -> put(element), version -> graph.settle(membership.client, version))
+                    .announce(() -> put(Commit.create(), element), version -> graph.settle(membership.client, version))
                     .ifPresent(statement::wrote));
             legacyEvents.sendSoon(stored);
         }
@@ -68,7 +68,7 @@ final class SchemaWriter {
     void update(StoredSchema stored, SchemaElement element) {
         try (Statement statement = Statement.begin(true)) {
             lock(statement, element.type(), element.name());
-            edit(statement, element, stored::update, put(element));
+            rewrite(statement, stored, element, Commit.create());
             legacyEvents.sendSoon(stored);
         }
     }
@@ -77,13 +77,19 @@ final class SchemaWriter {
         try (Statement statement = Statement.begin(true)) {
             lock(statement, element.type(), element.name());
             if (readAgain(stored, element) != null) {
-                edit(statement, element, stored::remove, Commit.create().delete(graph.keys.notice(element)));
+                Commit notice = Commit.create().delete(graph.keys.notice(element));
+                edit(statement, List.of(element), () -> stored.remove(element), () -> notice);
                 legacyEvents.sendSoon(stored);
             }
         }
     }
 
+    /** A task that is cancelled still marks what it has left half done. */
     void setStatus(StoredSchema stored, SchemaElement element, SchemaStatus status) {
+        Background.despiteInterrupt(() -> flip(stored, element, status));
+    }
+
+    private void flip(StoredSchema stored, SchemaElement element, SchemaStatus status) {
         try (Statement statement = Statement.begin(false)) {
             prepare(membership ->
                     membership.lockOf(element.type(), element.name()).takeForFlip(statement, graph.requestTimeout));
@@ -94,10 +100,10 @@ final class SchemaWriter {
             }
             copy.status(status);
             // Two flips can cross, so that the later notice is of the earlier write. It is then refused.
-            Commit notice = put(copy);
+            Commit notice = Commit.create();
             Snapshot seen = graph.join().client.read(Freshness.any());
             seen.entry(graph.keys.notice(copy)).ifPresent(last -> notice.ifVersion(last.key(), last.version()));
-            edit(statement, copy, stored::update, notice);
+            rewrite(statement, stored, copy, notice);
             element.status(status);
         }
     }
@@ -113,9 +119,14 @@ final class SchemaWriter {
             if (copy == null) {
                 throw new NotFoundException("Can't index '%s', since it has been removed", base.name());
             }
-            add(stored, index);
             copy.addIndexLabel(index.id());
-            edit(statement, copy, stored::update, put(copy));
+            // As one write, so that no trouble with a notice can leave an index that its label does not know.
+            Runnable both = () -> {
+                stored.add(index);
+                stored.update(copy);
+            };
+            edit(statement, List.of(copy, index), both, () -> put(put(Commit.create(), copy), index));
+            legacyEvents.sendSoon(stored);
         }
     }
 
@@ -129,7 +140,7 @@ final class SchemaWriter {
             SchemaLabel copy = (SchemaLabel) readAgain(stored, base);
             if (copy != null) {
                 copy.removeIndexLabel(index.id());
-                edit(statement, copy, stored::update, put(copy));
+                rewrite(statement, stored, copy, Commit.create());
                 legacyEvents.sendSoon(stored);
             }
         }
@@ -155,26 +166,36 @@ final class SchemaWriter {
         }
     }
 
-    private Commit put(SchemaElement element) {
-        return Commit.create().put(graph.keys.notice(element), Notice.textOf(element));
+    private Commit put(Commit notice, SchemaElement element) {
+        return notice.put(graph.keys.notice(element), Notice.textOf(element));
     }
 
-    private void edit(Statement statement, SchemaElement element, Consumer<SchemaElement> write, Commit notice) {
-        write(statement, element, write, membership -> {
+    private void rewrite(Statement statement, StoredSchema stored, SchemaElement element, Commit conditions) {
+        edit(statement, List.of(element), () -> stored.update(element), () -> put(conditions, element));
+    }
+
+    /**
+     * @param elements the first is the one that is locked
+     * @param notice made after the write, which adds the time to a new element
+     */
+    private void edit(Statement statement, List<SchemaElement> elements, Runnable write, Supplier<Commit> notice) {
+        SchemaElement locked = elements.get(0);
+        write(statement, elements, write, membership -> {
             Version version = membership.client.commit(
-                    membership.lockOf(element.type(), element.name()).end(notice));
+                    membership.lockOf(locked.type(), locked.name()).end(notice.get()));
             statement.wrote(() -> graph.settle(membership.client, version));
         });
     }
 
     private void write(
-            Statement statement, SchemaElement element, Consumer<SchemaElement> write, Consumer<Membership> announce) {
+            Statement statement, List<SchemaElement> elements, Runnable write, Consumer<Membership> announce) {
+        SchemaElement element = elements.get(0);
         Membership membership = graph.requireInStep();
         prepare(unused -> membership.intent.beginWrite());
         boolean isAnnounced = false;
         try {
             checkFences(statement, element, "'%s' was not changed, since this server lost its claim first. Try again");
-            write.accept(element);
+            write.run();
             // No notice is sent if this fails. Another server's may be the newer, and only a comparison can tell.
             checkFences(
                     statement,
@@ -193,8 +214,7 @@ final class SchemaWriter {
                     failure.getMessage());
         } finally {
             if (!isAnnounced) {
-                Optional.ofNullable(membership.notices.get(element.type(), element.id()))
-                        .ifPresent(Notice::forget);
+                elements.forEach(membership.notices::forget);
                 membership.notices.doubt();
             }
             membership.intent.endWrite();

@@ -6,6 +6,6 @@ import org.jspecify.annotations.Nullable;
 public interface Scope {
     Scope NONE = failure -> {};
 
-    /** @param failure what the method threw, if anything */
+    /** Is given what the method threw, if anything. */
     void end(@Nullable Throwable failure);
 }

@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import com.codahale.metrics.Timer;
 import io.evenkeel.Commit;
 import io.evenkeel.Evenkeel;
@@ -8,6 +10,8 @@ import io.evenkeel.Status;
 import io.evenkeel.Version;
 import java.time.Duration;
 import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 import org.apache.hugegraph.HugeException;
@@ -15,13 +19,11 @@ import org.apache.hugegraph.HugeGraphParams;
 import org.apache.hugegraph.backend.cache.Cache;
 import org.apache.hugegraph.backend.cache.CacheManager;
 import org.apache.hugegraph.config.CoreOptions;
+import org.apache.hugegraph.schema.SchemaElement;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** An open graph whose schema Evenkeel keeps in step. */
 final class SharedGraph {
-    private static final Logger LOG = LoggerFactory.getLogger(SharedGraph.class);
 
     final HugeGraphParams params;
     final Keys keys;
@@ -31,6 +33,8 @@ final class SharedGraph {
     final boolean servesStale;
     final SchemaReader reader = new SchemaReader(this);
     final SchemaWriter writer;
+    /** Those that are only in this server's memory. */
+    final Set<SchemaElement> systemElements = ConcurrentHashMap.newKeySet();
 
     private final Clients clients;
     private final boolean isStoredWithGraph;
@@ -150,6 +154,11 @@ final class SharedGraph {
             Notice.TYPES.forEach(type -> present.notices.all(type).forEach(Notice::forget));
             present.notices.doubt();
         }
+    }
+
+    /** On hstore the first server to start stores the system's schema, and a second at that moment would too. */
+    Scope beginSystemSchema() {
+        return isOnPd ? writer.beginAdd() : Scope.NONE;
     }
 
     Scope beginTruncating() {

@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
@@ -7,12 +9,9 @@ import org.apache.hugegraph.HugeGraph;
 import org.apache.hugegraph.HugeGraphParams;
 import org.apache.hugegraph.config.HugeConfig;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** The graphs of this process that Evenkeel is attached to. */
 final class SharedGraphs {
-    private static final Logger LOG = LoggerFactory.getLogger(SharedGraphs.class);
     /** With authentication on, a graph is also here under its proxy. Empty for one that is left alone. */
     private static final Map<HugeGraph, Optional<SharedGraph>> BY_GRAPH = new ConcurrentHashMap<>();
 

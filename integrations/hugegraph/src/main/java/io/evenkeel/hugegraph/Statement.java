@@ -4,19 +4,20 @@ import io.evenkeel.Pin;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.hugegraph.type.HugeType;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A thread's schema change, from its first read to its answer. It holds the turns and pins that the change has taken, and at
  * its end waits once for the other servers, however many elements it wrote. Statements nest.
  */
-final class Statement implements AutoCloseable {
+final class Statement implements Scope, AutoCloseable {
     private static final ThreadLocal<@Nullable Statement> INNERMOST = new ThreadLocal<>();
 
     private final @Nullable Statement outer = INNERMOST.get();
     private final List<Turn> turns = new ArrayList<>();
     private final List<Pin> pins = new ArrayList<>();
-    private boolean awaitsSubject;
+    private @Nullable HugeType subject;
     private boolean waits;
     private @Nullable Runnable settle;
 
@@ -30,20 +31,20 @@ final class Statement implements AutoCloseable {
         return statement;
     }
 
-    /** An append or an elimination, which looks its element up by name before anything else, and then alters it. */
-    static Statement beginEdit() {
+    /** HugeGraph is about to alter the next element of this type that it looks up by name. */
+    static Statement beginEdit(HugeType subject) {
         Statement statement = begin(true);
-        statement.awaitsSubject = true;
+        statement.subject = subject;
         return statement;
     }
 
     /** The edit whose element is being looked up, if this is that lookup. */
-    static @Nullable Statement editAwaitingSubject() {
+    static @Nullable Statement editAwaiting(HugeType type) {
         Statement statement = INNERMOST.get();
-        if (statement == null || !statement.awaitsSubject) {
+        if (statement == null || statement.subject != type) {
             return null;
         }
-        statement.awaitsSubject = false;
+        statement.subject = null;
         return statement;
     }
 
@@ -65,6 +66,11 @@ final class Statement implements AutoCloseable {
     /** @param settle waits for the newest write, which covers the earlier ones */
     void wrote(Runnable settle) {
         this.settle = settle;
+    }
+
+    @Override
+    public void end(@Nullable Throwable failure) {
+        close();
     }
 
     @Override

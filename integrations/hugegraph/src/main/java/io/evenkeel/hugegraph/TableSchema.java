@@ -1,10 +1,13 @@
 package io.evenkeel.hugegraph;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
+import org.apache.hugegraph.HugeException;
 import org.apache.hugegraph.backend.cache.Cache;
 import org.apache.hugegraph.backend.id.Id;
 import org.apache.hugegraph.backend.tx.SchemaTransaction;
+import org.apache.hugegraph.schema.EdgeLabel;
 import org.apache.hugegraph.schema.IndexLabel;
 import org.apache.hugegraph.schema.SchemaElement;
 import org.apache.hugegraph.schema.SchemaLabel;
@@ -54,13 +57,21 @@ final class TableSchema extends SchemaTransaction implements GuardedSchema {
     @Override
     @SuppressWarnings("unchecked")
     protected <T extends SchemaElement> List<T> getAllSchema(HugeType type) {
-        return (List<T>) shared.reader.getAll(stored, type);
+        List<SchemaElement> all = new ArrayList<>(shared.reader.getAll(stored, type));
+        // Deleting a user finds its grants through the system's edge labels.
+        shared.systemElements.stream().filter(element -> element.type() == type).forEach(all::add);
+        return (List<T>) all;
     }
 
     @Override
     protected void addSchema(SchemaElement element) {
         if (element.system()) {
             super.addSchema(element);
+            shared.systemElements.add(element);
+        } else if (element instanceof EdgeLabel && ((EdgeLabel) element).isFather()) {
+            throw new HugeException(
+                    "Can't make '%s' a parent edge label, since this backend would store it as a plain one. Use hstore",
+                    element.name());
         } else {
             shared.writer.add(stored, element);
         }

@@ -2,9 +2,6 @@ package io.evenkeel.hugegraph;
 
 import io.evenkeel.EvenkeelException;
 import io.evenkeel.Pin;
-import io.evenkeel.TimeoutException;
-import io.evenkeel.Version;
-import java.time.Duration;
 import java.util.Collection;
 import java.util.IdentityHashMap;
 import java.util.Map;
@@ -13,16 +10,9 @@ import org.apache.hugegraph.backend.tx.GraphTransaction;
 import org.apache.hugegraph.schema.SchemaLabel;
 import org.apache.hugegraph.structure.HugeElement;
 import org.apache.hugegraph.type.define.SchemaStatus;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
-/**
- * The pin of each transaction that writes, and the wait for those pins before an index is built or data is deleted.
- * A transaction belongs to one thread.
- */
+/** The pin of each transaction that writes, for which a {@link Barrier} waits. A transaction belongs to one thread. */
 final class Transactions {
-    private static final Logger LOG = LoggerFactory.getLogger(Transactions.class);
-    private static final Duration BETWEEN_REPORTS = Duration.ofSeconds(30);
     private static final ThreadLocal<Map<GraphTransaction, Pinned>> PINNED =
             ThreadLocal.withInitial(() -> new IdentityHashMap<>(2));
 
@@ -83,38 +73,6 @@ final class Transactions {
     static void unpinThread() {
         PINNED.get().values().forEach(pinned -> pinned.pin.close());
         PINNED.get().clear();
-    }
-
-    /** Returns once every server has the stored schema, and no transaction remains that began under an older one. */
-    static void awaitAll(SharedGraph graph) {
-        unpinThread();
-        long giveUp = System.nanoTime() + graph.taskTimeout.toNanos();
-        Version version = null;
-        while (true) {
-            try {
-                Membership membership = graph.join();
-                if (version == null) {
-                    // The change may be another server's, whose notice is late or was never sent.
-                    membership.comparison.compareAll(((GuardedSchema) graph.params.schemaTransaction()).stored());
-                    version = membership.client.snapshot().version();
-                }
-                long nanos = Math.max(0, Math.min(giveUp - System.nanoTime(), BETWEEN_REPORTS.toNanos()));
-                membership.client.settle(version, graph.keys.data, Duration.ofNanos(nanos));
-                // A build would index the values that are cached here, which other servers may have changed.
-                graph.dropData();
-                return;
-            } catch (EvenkeelException | HugeException failure) {
-                if (System.nanoTime() - giveUp >= 0) {
-                    throw new HugeException(
-                            "The task stopped before it built or deleted anything more, since it must wait for every"
-                                    + " server and open transaction: %s. End that, and run the task again",
-                            failure, failure.getMessage());
-                }
-                LOG.warn("A task of graph '{}' is waiting: {}", graph.keys.graph, failure.getMessage());
-                version = failure instanceof TimeoutException ? version : null;
-                Background.pause(Duration.ofSeconds(1));
-            }
-        }
     }
 
     private static final class Pinned {

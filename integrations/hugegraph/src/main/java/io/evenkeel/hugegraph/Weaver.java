@@ -68,6 +68,7 @@ final class Weaver {
         add(graph, named("openSchemaTransaction"), Advices.OpensSchema.class);
         add(graph, named("proxy"), Advices.GraphProxied.class);
         add(graph, named("close"), Advices.GraphClosed.class);
+        around(graph, named("initSystemInfo"), Advices.MakesSystemSchema.class);
         around(graph, named("truncateBackend"), Advices.TruncatesGraph.class);
         around(graph, named("clearBackend"), Advices.DropsBackend.class);
         around("schema.builder.AbstractBuilder", named("lockCheckAndCreateSchema"), Advices.AddsElement.class);
@@ -75,7 +76,7 @@ final class Weaver {
             around("schema.builder." + kind + "Builder", named("append"), Advices.EditsElement.class);
             around("schema.builder." + kind + "Builder", named("eliminate"), Advices.EditsElement.class);
         }
-        around("job.schema.IndexLabelRebuildJob", named("execute"), Advices.BuildsIndex.class);
+        around("schema.builder.EdgeLabelBuilder", named("build"), Advices.MakesEdgeLabel.class);
     }
 
     private void weaveData() {
@@ -88,8 +89,11 @@ final class Weaver {
         add(transaction, named("removeVertices"), Advices.Deletes.class);
         add(transaction, named("removeEdges"), Advices.Deletes.class);
         add(transaction, named("removeOlapPk"), Advices.Deletes.class);
-        add(transaction, named("traverseVerticesByLabel"), Advices.Traverses.class);
-        add(transaction, named("traverseEdgesByLabel"), Advices.Traverses.class);
+        add(transaction, named("clearOlapPk"), Advices.Deletes.class);
+        add("job.JobBuilder", named("schedule"), Advices.SchedulesTask.class);
+        String build = "job.schema.IndexLabelRebuildJob";
+        around(build, named("rebuildIndex").and(takesArguments(1)), Advices.BuildsIndexes.class);
+        add(build, named("removeIndex"), Advices.BuildTouchesData.class);
         for (String element : List.of("structure.HugeVertex", "structure.HugeEdge")) {
             visit(
                     describe(element),

@@ -33,6 +33,16 @@ class GraphRecordTest {
     }
 
     @Test
+    void aUrlIsTakenOnlyIfTheRestOfItIsTheSame() {
+        GraphRecord withUrl = GraphRecord.of(Configs.of("evenkeel.store=postgres://app:a/b@c@db/x"), 1);
+        List<HugeConfig> local = List.of(
+                Configs.of("evenkeel.store=postgres://app:wrong@db/y"),
+                Configs.of("evenkeel.store=postgres://app:mine@db/x"));
+        assertThat(withUrl.options).containsEntry("evenkeel.store", "postgres://app:***@db/x");
+        assertThat(withUrl.restore(local).getString("evenkeel.store")).isEqualTo("postgres://app:mine@db/x");
+    }
+
+    @Test
     void aSecretIsNeverShownToAnotherAddress() {
         assertThatThrownBy(() -> record.restore(List.of(Configs.postgres("elsewhere", "app", "mine"))))
                 .hasMessageContainingAll("jdbc.password", "copy the graph's file");

@@ -3,7 +3,10 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.toList;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -29,7 +32,12 @@ final class Cases {
         scriptDoesNotWaitForItself();
         cachedVertexFollowsItsLabel();
         edgesFollowToo();
+        subLabelsReachTheirParent();
+        rebuildRefusesNoWrite();
         refusedAppendLeavesNoTrace();
+        if (cluster.isGuarded) {
+            userGoesWithItsGrants();
+        }
         localGraphIsLeftAlone();
         if (cluster.backend instanceof Hstore) {
             oldPutsDoNoLastingHarm(new Truth((Hstore) cluster.backend, cluster.graph));
@@ -149,6 +157,55 @@ final class Cases {
                 "an edge label is made, appended to, indexed and removed");
     }
 
+    private void subLabelsReachTheirParent() {
+        String links = "graph.edgeLabel(x[0]).links().size()";
+        Optional<String> refusal =
+                Api.refusal(() -> cluster.a.gremlin.run("graph.schema().edgeLabel('parent').asBase().create(); 1"));
+        if (!(cluster.backend instanceof Hstore)) {
+            Report.check(
+                    refusal.orElse("").contains("Use hstore"),
+                    "a parent edge label, which this backend loses, is refused");
+            return;
+        }
+        String sub = "graph.schema().edgeLabel(x[0]).withBase('parent').link(x[0], 'raced').create(); 1";
+        CompletableFuture<?> other = Wait.aside(() -> cluster.b.gremlin.run(sub, "own"));
+        cluster.a.gremlin.run(sub, "open");
+        other.join();
+        Report.check(
+                cluster.b.gremlin.run(links, "parent").get(0).asInt() == 2,
+                "two sub labels at once both reach their parent");
+    }
+
+    private void rebuildRefusesNoWrite() {
+        CompletableFuture<JsonNode> script = cluster.a.gremlin.holdTransaction("open", "held too", "go on");
+        Wait.until("the transaction's pin", () -> cluster.a.meter("pins") == 1);
+        long task = a.rebuild("own");
+        Wait.until("the rebuild to begin", () -> b.indexStatus("own").equals("REBUILDING"));
+        Writer writer = new Writer(cluster.b, "own", Duration.ZERO);
+        writer.awaitMore(50);
+        writer.stop();
+        a.makeKey("go on", "TEXT");
+        script.join();
+        a.awaitTask(task);
+        Report.check(
+                writer.refusals.isEmpty() && a.find("own", "warm", "x").containsAll(writer.written),
+                "a rebuild that waits refuses no write, and misses none");
+    }
+
+    private void userGoesWithItsGrants() {
+        Api api = cluster.a.api;
+        String auth = "graphs/" + cluster.graph + "/auth/";
+        String user = api.send("POST", auth + "users", Map.of("user_name", "reader", "user_password", "reader-1"))
+                .get("id")
+                .asText();
+        String group = api.send("POST", auth + "groups", Map.of("group_name", "readers"))
+                .get("id")
+                .asText();
+        api.send("POST", auth + "belongs", Map.of("user", user, "group", group));
+        api.delete(auth + "users/" + user);
+        Report.check(api.get(auth + "belongs").get("belongs").isEmpty(), "a user is deleted with its grants");
+    }
+
     private void refusedAppendLeavesNoTrace() {
         boolean isRefused = Api.refusal(() -> a.append("own", "undefined")).isPresent();
         b.append("own", "go");
@@ -163,7 +220,10 @@ final class Cases {
         a.mark("own", 2);
         trailingRead.run();
         // A list loads by id.
-        Report.check(truth.isEqualTo(cluster.b), "a reload that gets an old form is not believed");
+        Report.check(
+                b.list("vertexlabels").findParents("user_data").stream()
+                        .anyMatch(label -> label.get("name").asText().equals("own") && label.at("/user_data/mark").asLong() == 2),
+                "a reload that gets an old form is not believed");
         latePut.run();
         double took = Wait.until("both to equal PD", () -> a.markOf("own") == 1 && b.markOf("own") == 1);
         Report.say("a put that lands late is on both servers after %.1f s", took);

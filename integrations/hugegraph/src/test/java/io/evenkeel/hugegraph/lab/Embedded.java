@@ -3,6 +3,7 @@ package io.evenkeel.hugegraph.lab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Splitter;
+import com.google.common.base.Throwables;
 import com.google.common.hash.Hashing;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -44,7 +45,7 @@ public final class Embedded {
                         words.get(1),
                         words.stream().skip(2).mapToLong(Long::parseLong).toArray());
             } catch (RuntimeException failure) {
-                failure.printStackTrace();
+                System.err.print(Throwables.getStackTraceAsString(failure));
                 answer = "failed";
             }
             System.out.println("answer " + words.get(0) + " " + answer + ";");

@@ -2,6 +2,9 @@ package io.evenkeel.hugegraph.lab;
 
 import static java.util.stream.Collectors.toList;
 
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -53,20 +56,27 @@ final class Faults {
     }
 
     /** Leaves the cluster with the jar running. */
-    static Cluster run(Backend backend) {
+    static Cluster run(Backend backend) throws IOException {
         Cluster without = new Cluster(backend, "plain", 0).start(false);
         Map<String, List<String>> before = tryAll(without);
         without.kill();
         Cluster with = new Cluster(backend, "plugged", 1).start(true);
         Map<String, List<String>> after = tryAll(with);
 
-        String row = "%-39s%-52s%s%n";
-        System.out.printf(row, "After this on one server", "Without the jar", "With it");
-        for (String fault : ALL.keySet()) {
-            System.out.printf(row, fault, describe(before.get(fault)), describe(after.get(fault)));
-            if (before.get(fault).contains(NONE) || !after.get(fault).stream().allMatch(NONE::equals)) {
-                Report.fail();
-            }
+        String row = "| %-37s | %-41s | %-7s |%n";
+        StringBuilder table =
+                new StringBuilder(String.format(row, "After this on one server", "Without the jar", "With it"));
+        table.append(String.format(row, "-".repeat(37), "-".repeat(41), "-".repeat(7)));
+        ALL.keySet()
+                .forEach(fault -> table.append(
+                        String.format(row, fault, describe(before.get(fault)), describe(after.get(fault)))));
+        System.out.print(table);
+        Report.check(
+                before.values().stream().flatMap(List::stream).noneMatch(NONE::equals)
+                        && after.values().stream().flatMap(List::stream).allMatch(NONE::equals),
+                "each is seen without the jar and is gone with it, over REST and Gremlin");
+        if (backend instanceof Hstore) {
+            Report.check(Files.readString(Path.of("README.md")).contains(table), "the README has this table");
         }
         return with;
     }

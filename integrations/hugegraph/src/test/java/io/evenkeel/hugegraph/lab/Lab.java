@@ -1,5 +1,6 @@
 package io.evenkeel.hugegraph.lab;
 
+import com.google.common.base.Throwables;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -18,7 +19,7 @@ public final class Lab {
             run(command, rest);
             status = Report.hasFailed() ? 1 : 0;
         } catch (Exception | AssertionError failure) {
-            failure.printStackTrace();
+            System.err.print(Throwables.getStackTraceAsString(failure));
         } finally {
             // HugeGraph's client for PD keeps threads that would hold the JVM open.
             System.exit(status);

@@ -17,10 +17,6 @@ final class Report {
         System.out.println("      " + String.format(Locale.ROOT, format, values));
     }
 
-    static void fail() {
-        hasFailed = true;
-    }
-
     static boolean hasFailed() {
         return hasFailed;
     }

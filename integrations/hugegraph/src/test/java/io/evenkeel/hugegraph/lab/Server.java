@@ -59,6 +59,8 @@ final class Server {
                 "server.id=" + id,
                 "server.role=" + role,
                 "restserver.max_worker_threads=16",
+                "restserver.request_timeout=110",
+                "gremlinserver.timeout=110",
                 "restserver.min_free_memory=0",
                 "memory_monitor.threshold=1"));
         options.addAll(cluster.backend.serverOptions());
@@ -124,13 +126,16 @@ final class Server {
     }
 
     long meter(String name) {
+        Wait.until("the meter " + name, () -> meter(cluster.graph, name).isPresent());
         return meter(cluster.graph, name).orElseThrow();
     }
 
     /** One of the plugin's meters, as REST gives it. */
     Optional<Long> meter(String graph, String name) {
-        // By itself, HugeGraph looks for new meters once a minute.
-        gremlin.run("org.apache.hugegraph.metrics.ServerReporter.instance().report(); 1");
+        // By itself, HugeGraph looks for new meters once a minute, and with authentication on it cannot be hurried.
+        if (!cluster.isGuarded) {
+            gremlin.run("org.apache.hugegraph.metrics.ServerReporter.instance().report(); 1");
+        }
         return Stream.of("counters", "timers", "gauges")
                 .map(kind -> api.get("metrics/" + kind).get("evenkeel." + graph + "." + name))
                 .filter(Objects::nonNull)

@@ -15,7 +15,6 @@ final class Upgrade {
     private final Truth truth = new Truth(hstore, cluster.graph);
     private final List<Long> legacyEvents = Truth.watchLegacyEvents(hstore);
     private final Rest a = cluster.a.rest;
-    private final Rest b = cluster.b.rest;
     private int names;
 
     private Upgrade() {}
