@@ -7,6 +7,33 @@
   <version>0</version>
   <packaging>pom</packaging>
 
+  <dependencyManagement>
+    <dependencies>
+      <!-- Maven would choose one that is older than PD's client needs. -->
+      <dependency>
+        <groupId>com.google.protobuf</groupId>
+        <artifactId>protobuf-java</artifactId>
+        <version>3.21.7</version>
+      </dependency>
+      <!-- As in HugeGraph's own build. With the next release, its security manager hangs some Gremlin scripts. -->
+      <dependency>
+        <groupId>org.apache.logging.log4j</groupId>
+        <artifactId>log4j-api</artifactId>
+        <version>2.17.1</version>
+      </dependency>
+      <dependency>
+        <groupId>org.apache.logging.log4j</groupId>
+        <artifactId>log4j-core</artifactId>
+        <version>2.17.1</version>
+      </dependency>
+      <dependency>
+        <groupId>org.apache.logging.log4j</groupId>
+        <artifactId>log4j-slf4j-impl</artifactId>
+        <version>2.17.1</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <profiles>
     <profile>
       <id>hugegraph-1.5.0</id>
@@ -16,29 +43,43 @@
           <artifactId>hugegraph-dist</artifactId>
           <version>1.5.0</version>
         </dependency>
-        <!-- Maven would choose one that is older than PD's client needs. -->
+      </dependencies>
+    </profile>
+    <profile>
+      <id>hugegraph-1.7.0</id>
+      <dependencies>
         <dependency>
-          <groupId>com.google.protobuf</groupId>
-          <artifactId>protobuf-java</artifactId>
-          <version>3.21.7</version>
-        </dependency>
-        <!-- As in HugeGraph's own build. With the next release, its security manager hangs some Gremlin scripts. -->
-        <dependency>
-          <groupId>org.apache.logging.log4j</groupId>
-          <artifactId>log4j-api</artifactId>
-          <version>2.17.1</version>
-        </dependency>
-        <dependency>
-          <groupId>org.apache.logging.log4j</groupId>
-          <artifactId>log4j-core</artifactId>
-          <version>2.17.1</version>
-        </dependency>
-        <dependency>
-          <groupId>org.apache.logging.log4j</groupId>
-          <artifactId>log4j-slf4j-impl</artifactId>
-          <version>2.17.1</version>
+          <groupId>org.apache.hugegraph</groupId>
+          <artifactId>hugegraph-dist</artifactId>
+          <version>1.7.0</version>
+          <!-- Its pom cannot be resolved, so it is copied by itself. -->
+          <exclusions>
+            <exclusion><groupId>org.apache.hugegraph</groupId><artifactId>hugegraph-struct</artifactId></exclusion>
+          </exclusions>
         </dependency>
       </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <!-- Later ones read the pom all the same. -->
+            <version>2.8</version>
+            <executions>
+              <execution>
+                <id>struct</id>
+                <phase>validate</phase>
+                <goals>
+                  <goal>copy</goal>
+                </goals>
+                <configuration>
+                  <outputDirectory>${folder}</outputDirectory>
+                  <artifact>org.apache.hugegraph:hugegraph-struct:1.7.0</artifact>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
     <profile>
       <id>hugegraph-store</id>

@@ -40,6 +40,7 @@ struct Settings {
     namespace: Option<String>,
     name: Option<String>,
     lease_ms: Option<u64>,
+    retention_ms: Option<u64>,
     mirror: Option<Vec<String>>,
     create: Option<bool>,
 }
@@ -121,6 +122,9 @@ impl Settings {
         }
         if let Some(lease) = self.lease_ms {
             builder = builder.lease(Duration::from_millis(lease));
+        }
+        if let Some(retention) = self.retention_ms {
+            builder = builder.retention(Duration::from_millis(retention));
         }
         if let Some(prefixes) = &self.mirror {
             builder = prefixes.iter().fold(builder.no_mirror(), |builder, prefix| builder.mirror(prefix));

@@ -1,10 +1,10 @@
 //! `evenkeel engine`, as a client's child.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use evenkeel_lab::database::PASSWORD;
 use evenkeel_lab::process::http_client;
 use evenkeel_lab::wait::PATIENCE;
-use evenkeel_lab::{Kind, on_stores};
+use evenkeel_lab::{Kind, eventually, on_stores};
 use reqwest::RequestBuilder;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -56,6 +56,21 @@ async fn an_engine_outlives_the_terminals_signals_and_leaves_when_its_input_clos
     assert!(timeout(PATIENCE, engine.child.wait()).await??.success());
     assert!(!site.ok(&["nodes"]).await?.contains("child"));
     Ok(())
+}
+
+#[tokio::test]
+async fn an_engine_prunes_by_the_retention_that_it_is_given() -> Result<()> {
+    let site = Site::new(Kind::Sqlite).await?;
+    let _engine = Engine::start(json!({"store": site.database.url(), "retention_ms": 100})).await?;
+    for value in ["1", "2", "3"] {
+        site.ok(&["put", "key", value]).await?;
+    }
+    eventually("the old commits to go", async || {
+        let commits = site.database.sql().await?.number("SELECT count(*) FROM evenkeel_commits").await?;
+        ensure!(commits < 3, "{commits} are left");
+        Ok(())
+    })
+    .await
 }
 
 #[tokio::test]

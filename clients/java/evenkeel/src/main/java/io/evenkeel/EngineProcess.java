@@ -91,6 +91,7 @@ final class EngineProcess {
                 .with("token", token)
                 .with("user", settings.user)
                 .with("password", access.password)
+                .with("retention_ms", settings.retention == null ? null : (Object) settings.retention.toMillis())
                 .with("create", mayCreate);
     }
 

@@ -27,6 +27,9 @@ public final class EvenkeelBuilder {
     Duration lease;
 
     @Nullable
+    Duration retention;
+
+    @Nullable
     String token;
 
     @Nullable
@@ -89,6 +92,18 @@ public final class EvenkeelBuilder {
             throw new InvalidException("the lease is " + lease + "; give one from 2 s to 24 h");
         }
         this.lease = lease;
+        return this;
+    }
+
+    /**
+     * How long a child engine keeps the history: 24 h by default. The shortest in a namespace wins, and a client that is
+     * away for longer drops all that it has cached. Shared servers have their own.
+     */
+    public EvenkeelBuilder retention(Duration retention) {
+        if (retention.compareTo(Duration.ofMinutes(1)) < 0) {
+            throw new InvalidException("the retention is " + retention + "; give a minute or more");
+        }
+        this.retention = retention;
         return this;
     }
 

@@ -22,6 +22,7 @@ final class Settings {
     final @Nullable String name;
     final @Nullable String namespace;
     final @Nullable Duration lease;
+    final @Nullable Duration retention;
     final @Nullable String token;
     final @Nullable String user;
     final @Nullable String password;
@@ -42,6 +43,7 @@ final class Settings {
                 : ManagementFactory.getRuntimeMXBean().getName();
         namespace = builder.namespace;
         lease = builder.lease;
+        retention = builder.retention;
         token = builder.token;
         user = builder.user;
         password = builder.password;

@@ -25,6 +25,7 @@ final class Clients {
                 .credentials(store.user, store.password)
                 .namespace(settings.namespace())
                 .lease(settings.lease())
+                .retention(settings.retention())
                 .mirror(ROOT);
         settings.serverId.ifPresent(builder::name);
     }

@@ -2,7 +2,6 @@ package io.evenkeel.hugegraph;
 
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.hugegraph.plugin.HugeGraphPlugin;
-import org.apache.hugegraph.version.CoreVersion;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -11,7 +10,6 @@ public final class EvenkeelPlugin implements HugeGraphPlugin {
     /** The only one, since under the security manager a logger that is made on a Gremlin thread can hang it. */
     static final Logger LOG = LoggerFactory.getLogger("io.evenkeel.hugegraph");
 
-    private static final String SUPPORTED = "1.5.";
     private static final AtomicBoolean IS_REGISTERED = new AtomicBoolean();
 
     @Override
@@ -29,16 +27,13 @@ public final class EvenkeelPlugin implements HugeGraphPlugin {
             LOG.warn("Evenkeel is switched off, so this server can serve a stale schema");
             return;
         }
-        String version = CoreVersion.VERSION.get();
         try {
-            if (!version.startsWith(SUPPORTED)) {
-                throw new IllegalStateException("it knows the insides of " + SUPPORTED + "x only");
-            }
+            Release.requireKnown();
             Weaver.weave(HugeGraphPlugin.class);
         } catch (RuntimeException | LinkageError failure) {
             // An Error, since HugeGraph reports any exception only as a plugin that failed to load.
             throw new LinkageError(
-                    "Evenkeel cannot attach to HugeGraph " + version + ": " + failure.getMessage()
+                    "Evenkeel cannot attach to HugeGraph " + Release.VERSION + ": " + failure.getMessage()
                             + ". Take its jar out of plugins/, or start with -Devenkeel.enabled=false",
                     failure);
         }

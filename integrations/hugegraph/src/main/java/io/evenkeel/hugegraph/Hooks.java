@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph;
 
+import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
+
 import com.google.common.base.CaseFormat;
 import java.nio.file.Path;
 import java.util.Map;
@@ -33,7 +35,9 @@ public final class Hooks {
     public static Scope serverStarts(GraphManager manager, HugeConfig server, EventHub events) {
         Settings settings = SharedGraphs.serverSettings();
         OpenGraphs graphs = new OpenGraphs(manager, events);
-        if (settings.isEnabled()) {
+        if (Release.listsGraphs(server)) {
+            LOG.warn("With usePD, Evenkeel keeps schemas in step, and leaves the list of graphs to HugeGraph");
+        } else if (settings.isEnabled()) {
             Background.start();
             graphList = GraphList.find(settings, new GraphFiles(Path.of(server.get(ServerOptions.GRAPHS))), graphs);
             graphList.ifPresent(GraphList::retireDropped);

@@ -59,14 +59,14 @@ final class Pd {
      * element's two keys this reads the one by name, which HugeGraph writes last and deletes first.
      */
     @SuppressWarnings("unchecked")
-    static List<SchemaElement> scanFresh(String graphName, HugeType type, HugeGraph graph) {
+    static List<SchemaElement> scanFresh(String space, String graphName, HugeType type, HugeGraph graph) {
         MetaDriver pd = MetaManager.instance().metaDriver();
         String folder = String.join(
                 "/",
                 "HUGEGRAPH",
                 MetaManager.instance().cluster(),
                 "GRAPHSPACE",
-                "",
+                space,
                 graphName,
                 "SCHEMA",
                 type.name(),

@@ -106,7 +106,7 @@ final class PdSchema extends SchemaTransactionV2 implements GuardedSchema {
 
         @Override
         public List<SchemaElement> readAllFresh(HugeType type) {
-            return Pd.read(() -> Pd.scanFresh(graphName(), type, graph()));
+            return Pd.read(() -> Pd.scanFresh(Release.spaceOf(shared.params), graphName(), type, graph()));
         }
 
         @Override
@@ -126,7 +126,7 @@ final class PdSchema extends SchemaTransactionV2 implements GuardedSchema {
 
         @Override
         public void sendLegacyEvent() {
-            Pd.write(() -> MetaManager.instance().notifySchemaCacheClear("", graphName()));
+            Pd.write(() -> MetaManager.instance().notifySchemaCacheClear(Release.spaceOf(shared.params), graphName()));
         }
     }
 }

@@ -32,6 +32,8 @@ final class Settings {
             OPTIONS.add(new ConfigOption<>("evenkeel.namespace", "The history inside the store.", "default"));
     private static final ConfigOption<Integer> LEASE = OPTIONS.add(new ConfigOption<>(
             "evenkeel.lease", "Seconds to serve without hearing from the store.", rangeInt(2, 86_400), 15));
+    private static final ConfigOption<Integer> RETENTION = OPTIONS.add(new ConfigOption<>(
+            "evenkeel.retention", "Seconds that the history is kept.", rangeInt(60, Integer.MAX_VALUE), 300));
     private static final ConfigOption<Integer> COMPARE_INTERVAL = OPTIONS.add(new ConfigOption<>(
             "evenkeel.compare_interval", "Seconds between comparisons of the stored schema.", rangeInt(1, 86_400), 5));
     private static final ConfigOption<Integer> TASK_TIMEOUT = OPTIONS.add(new ConfigOption<>(
@@ -101,6 +103,10 @@ final class Settings {
     /** How long a request waits for other servers. It outlasts a dead one's lease. */
     Duration requestTimeout() {
         return lease().plusSeconds(5);
+    }
+
+    Duration retention() {
+        return Duration.ofSeconds(get(RETENTION));
     }
 
     Duration compareInterval() {

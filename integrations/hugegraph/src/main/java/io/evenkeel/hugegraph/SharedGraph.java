@@ -49,7 +49,7 @@ final class SharedGraph {
 
     SharedGraph(HugeGraphParams params, StoreAddress store, Settings settings) {
         this.params = params;
-        keys = new Keys(params.name());
+        keys = new Keys(Release.fullNameOf(params));
         clients = Clients.of(store, settings);
         isStoredWithGraph = store.isGraphsOwnDatabase;
         isOnPd = params.configuration().get(CoreOptions.BACKEND).equalsIgnoreCase("hstore");

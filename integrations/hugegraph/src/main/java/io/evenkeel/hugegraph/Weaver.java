@@ -58,8 +58,8 @@ final class Weaver {
         add(manager, isConstructor(), Advices.ServerConfigured.class);
         around(manager, named("init"), Advices.ServerStarts.class);
         add(manager, named("close"), Advices.ServerStops.class);
-        around(manager, named("createGraph").and(first("config.HugeConfig")), Advices.MakesGraph.class);
-        around(manager, named("dropGraph").and(first("HugeGraph")), Advices.DropsGraph.class);
+        around(manager, named(Release.MAKES_GRAPH).and(first("config.HugeConfig")), Advices.MakesGraph.class);
+        around(manager, named(Release.DROPS_GRAPH).and(first("HugeGraph")), Advices.DropsGraph.class);
         add("dist.HugeGremlinServer", named("start"), Advices.GremlinStarted.class);
     }
 

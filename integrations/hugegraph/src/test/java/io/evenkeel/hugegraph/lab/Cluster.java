@@ -49,6 +49,11 @@ final class Cluster {
         return this;
     }
 
+    /** With no user to name as its maker, 1.7.0 fails to make a graph. */
+    boolean canMakeGraphs() {
+        return !Release.HAS_SPACES || isGuarded;
+    }
+
     List<Server> both() {
         return List.of(a, b);
     }

@@ -2,6 +2,7 @@ package io.evenkeel.hugegraph.lab;
 
 import static java.util.stream.Collectors.toList;
 
+import com.google.common.collect.Maps;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,6 +17,7 @@ import java.util.stream.Stream;
 /** The eight ways in which two servers go wrong, each tried without the jar and with it, over REST and over Gremlin. */
 final class Faults {
     private static final String NONE = "";
+    private static final String GRAPH_MADE = "A graph is made";
     private static final Map<String, Function<Faults, String>> ALL = new LinkedHashMap<>();
 
     static {
@@ -26,7 +28,7 @@ final class Faults {
         ALL.put("A label is removed", Faults::labelRemoved);
         ALL.put("An index is made", Faults::indexMade);
         ALL.put("An index is built by the other server", Faults::indexBuilt);
-        ALL.put("A graph is made", Faults::graphMade);
+        ALL.put(GRAPH_MADE, Faults::graphMade);
     }
 
     private final Cluster cluster;
@@ -67,7 +69,7 @@ final class Faults {
         StringBuilder table =
                 new StringBuilder(String.format(row, "After this on one server", "Without the jar", "With it"));
         table.append(String.format(row, "-".repeat(37), "-".repeat(41), "-".repeat(7)));
-        ALL.keySet()
+        before.keySet()
                 .forEach(fault -> table.append(
                         String.format(row, fault, describe(before.get(fault)), describe(after.get(fault)))));
         System.out.print(table);
@@ -75,7 +77,7 @@ final class Faults {
                 before.values().stream().flatMap(List::stream).noneMatch(NONE::equals)
                         && after.values().stream().flatMap(List::stream).allMatch(NONE::equals),
                 "each is seen without the jar and is gone with it, over REST and Gremlin");
-        if (backend instanceof Hstore) {
+        if (backend instanceof Hstore && !Release.HAS_SPACES) {
             Report.check(Files.readString(Path.of("README.md")).contains(table), "the README has this table");
         }
         return with;
@@ -98,7 +100,7 @@ final class Faults {
 
     private static Map<String, List<String>> tryAll(Cluster cluster) {
         Map<String, List<String>> seen = new LinkedHashMap<>();
-        ALL.forEach((fault, attempt) -> seen.put(
+        Maps.filterKeys(ALL, fault -> cluster.canMakeGraphs() || !GRAPH_MADE.equals(fault)).forEach((fault, attempt) -> seen.put(
                 fault,
                 List.of(
                         attempt.apply(

@@ -11,7 +11,7 @@ final class Gremlin implements Face {
 
     Gremlin(Api api, String graph) {
         this.api = api;
-        this.graph = graph;
+        this.graph = Release.fullName(graph);
     }
 
     /** The script has {@code graph} and {@code g}, and its arguments in {@code x}. */
@@ -25,7 +25,7 @@ final class Gremlin implements Face {
 
     /** Not by an alias, since the server answers an unknown one twice, and the second goes to the next request. */
     boolean isBound(String name) {
-        return Api.refusal(() -> run(name + ".traversal().V().limit(1)")).isEmpty();
+        return Api.refusal(() -> run("binding.getVariable(x[0]).traversal().V().limit(1)", Release.fullName(name))).isEmpty();
     }
 
     /** Adds a vertex, and commits only once there is a property key called {@code until}. */

@@ -36,7 +36,7 @@ final class Outages {
     private void secretIsMissing() {
         String config = cluster.config("secretive") + "\nauth.token_secret=" + "hunter2".repeat(5)
                 + "\nevenkeel.serve_stale=true";
-        cluster.a.api.send("POST", "graphs/secretive", "text/plain", config);
+        cluster.a.makeGraph("secretive", config);
         Report.check(
                 !cluster.evenkeel("get", "hugegraph/graphs/secretive/config").contains("hunter2")
                         && !cluster.b.graphs().contains("secretive")

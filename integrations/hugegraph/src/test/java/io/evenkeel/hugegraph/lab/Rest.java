@@ -16,7 +16,7 @@ final class Rest implements Face {
 
     Rest(Api api, String graph) {
         this.api = api;
-        this.graph = "graphs/" + graph + "/";
+        this.graph = Release.GRAPHS + "/" + graph + "/";
         schema = this.graph + "schema/";
     }
 

@@ -3,6 +3,7 @@ package io.evenkeel.hugegraph.lab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import com.google.common.base.Splitter;
 import java.io.PrintStream;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -40,7 +41,7 @@ final class Server {
     }
 
     static String classPath(boolean hasJar) {
-        Path lib = Child.SERVERS.resolve(System.getProperty("lab.hugegraph"));
+        Path lib = Child.SERVERS.resolve(Release.FOLDER);
         Function<String, Integer> rank =
                 name -> name.startsWith("log4j-slf4j-impl") ? 0 : name.startsWith("hugegraph") ? 1 : 2;
         return Stream.of(lib.toFile().list((folder, name) -> name.endsWith(".jar")))
@@ -113,7 +114,7 @@ final class Server {
     }
 
     void awaitRest() {
-        child.await("to answer", () -> api.get("graphs").has("graphs"));
+        child.await("to answer", () -> api.get(Release.GRAPHS).has("graphs"));
     }
 
     void awaitGremlin() {
@@ -137,21 +138,29 @@ final class Server {
             gremlin.run("org.apache.hugegraph.metrics.ServerReporter.instance().report(); 1");
         }
         return Stream.of("counters", "timers", "gauges")
-                .map(kind -> api.get("metrics/" + kind).get("evenkeel." + graph + "." + name))
+                .map(kind -> api.get("metrics/" + kind).get("evenkeel." + Release.fullName(graph) + "." + name))
                 .filter(Objects::nonNull)
                 .findFirst()
                 .map(meter -> meter.get(meter.has("count") ? "count" : "value").asLong());
     }
 
     List<String> graphs() {
-        return Api.texts(api.get("graphs").get("graphs"));
+        return Api.texts(api.get(Release.GRAPHS).get("graphs"));
     }
 
     void makeGraph(String name) {
-        api.send("POST", "graphs/" + name, "text/plain", cluster.config(name));
+        makeGraph(name, cluster.config(name));
+    }
+
+    void makeGraph(String name, String config) {
+        if (Release.HAS_SPACES) {
+            api.send("POST", Release.GRAPHS + "/" + name, Splitter.on('\n').withKeyValueSeparator('=').split(config));
+        } else {
+            api.send("POST", Release.GRAPHS + "/" + name, "text/plain", config);
+        }
     }
 
     void dropGraph(String name) {
-        api.delete("graphs/" + name + "?confirm_message=I%27m+sure+to+drop+the+graph");
+        api.delete(Release.GRAPHS + "/" + name + "?confirm_message=I%27m+sure+to+drop+the+graph");
     }
 }

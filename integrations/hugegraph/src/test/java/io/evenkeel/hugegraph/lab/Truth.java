@@ -26,7 +26,7 @@ final class Truth {
     }
 
     List<JsonNode> elements(String type) {
-        return pd.scanWithPrefix("HUGEGRAPH/hg/GRAPHSPACE//" + graph + "/SCHEMA/" + type + "/NAME/").values().stream()
+        return pd.scanWithPrefix(Release.schemaInPd(graph) + type + "/NAME/").values().stream()
                 .map(Api::parse)
                 .filter(element -> !element.get("name").asText().startsWith("~"))
                 .collect(toList());
@@ -60,7 +60,7 @@ final class Truth {
 
     /** Returns what puts a label's present form back, under its id alone or under its name too. */
     Runnable rememberLabel(String name, boolean isWhole) {
-        String folder = "HUGEGRAPH/hg/GRAPHSPACE//" + graph + "/SCHEMA/VERTEX_LABEL/";
+        String folder = Release.schemaInPd(graph) + "VERTEX_LABEL/";
         String json = pd.get(folder + "NAME/" + name);
         return () -> {
             pd.put(folder + "ID/" + Api.parse(json).get("id"), json);
