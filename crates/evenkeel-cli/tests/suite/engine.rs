@@ -65,9 +65,9 @@ async fn an_engine_prunes_by_the_retention_that_it_is_given() -> Result<()> {
     for value in ["1", "2", "3"] {
         site.ok(&["put", "key", value]).await?;
     }
-    eventually("the old commits to go", async || {
-        let commits = site.database.sql().await?.number("SELECT count(*) FROM evenkeel_commits").await?;
-        ensure!(commits < 3, "{commits} are left");
+    eventually("the history to be pruned", async || {
+        let floor = site.database.sql().await?.number("SELECT max(floor) FROM evenkeel_namespaces").await?;
+        ensure!(floor >= 2, "the floor is {floor}");
         Ok(())
     })
     .await

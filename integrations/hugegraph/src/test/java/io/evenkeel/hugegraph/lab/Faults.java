@@ -100,13 +100,16 @@ final class Faults {
 
     private static Map<String, List<String>> tryAll(Cluster cluster) {
         Map<String, List<String>> seen = new LinkedHashMap<>();
-        Maps.filterKeys(ALL, fault -> cluster.canMakeGraphs() || !GRAPH_MADE.equals(fault)).forEach((fault, attempt) -> seen.put(
-                fault,
-                List.of(
-                        attempt.apply(
-                                new Faults(cluster, server -> server.rest, cluster.graph + "_rest" + seen.size())),
-                        attempt.apply(new Faults(
-                                cluster, server -> server.gremlin, cluster.graph + "_gremlin" + seen.size())))));
+        Maps.filterKeys(ALL, fault -> cluster.canMakeGraphs() || !GRAPH_MADE.equals(fault))
+                .forEach((fault, attempt) -> seen.put(
+                        fault,
+                        List.of(
+                                attempt.apply(new Faults(
+                                        cluster, server -> server.rest, cluster.graph + "_rest" + seen.size())),
+                                attempt.apply(new Faults(
+                                        cluster,
+                                        server -> server.gremlin,
+                                        cluster.graph + "_gremlin" + seen.size())))));
         return seen;
     }
 

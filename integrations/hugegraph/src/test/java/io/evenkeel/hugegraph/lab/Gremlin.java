@@ -25,7 +25,8 @@ final class Gremlin implements Face {
 
     /** Not by an alias, since the server answers an unknown one twice, and the second goes to the next request. */
     boolean isBound(String name) {
-        return Api.refusal(() -> run("binding.getVariable(x[0]).traversal().V().limit(1)", Release.fullName(name))).isEmpty();
+        return Api.refusal(() -> run("binding.getVariable(x[0]).traversal().V().limit(1)", Release.fullName(name)))
+                .isEmpty();
     }
 
     /** Adds a vertex, and commits only once there is a property key called {@code until}. */

@@ -154,7 +154,10 @@ final class Server {
 
     void makeGraph(String name, String config) {
         if (Release.HAS_SPACES) {
-            api.send("POST", Release.GRAPHS + "/" + name, Splitter.on('\n').withKeyValueSeparator('=').split(config));
+            api.send(
+                    "POST",
+                    Release.GRAPHS + "/" + name,
+                    Splitter.on('\n').withKeyValueSeparator('=').split(config));
         } else {
             api.send("POST", Release.GRAPHS + "/" + name, "text/plain", config);
         }
