@@ -120,7 +120,8 @@ final class Outages {
         AtomicBoolean isDone = new AtomicBoolean();
         CompletableFuture<?> appending = Wait.aside(() -> {
             while (!isDone.get()) {
-                a.mark("warm", ++mark);
+                // A stop at another moment can time a request out.
+                Api.refusal(() -> a.mark("warm", ++mark));
             }
             return null;
         });
