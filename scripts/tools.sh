@@ -29,6 +29,17 @@ need_java() {
     need "default-jdk-headless javac" "maven mvn"
 }
 
+# Sets $gravitino to the arguments with which Maven builds the binding against the installation in GRAVITINO_HOME.
+need_gravitino() {
+    local core=("${GRAVITINO_HOME:-/nowhere}"/libs/gravitino-core-1.3.*.jar)
+    if [[ ! -f ${core[0]} ]]; then
+        echo "Gravitino's jar is built against its server: unpack a 1.3 release, and set GRAVITINO_HOME to that folder" >&2
+        return 1
+    fi
+    local release=${core[0]##*/gravitino-core-}
+    gravitino=("-Dgravitino.libs=$(realpath "$GRAVITINO_HOME/libs")" "-Dgravitino.version=${release%.jar}")
+}
+
 # python_env FOLDER REQUIREMENTS makes a virtual environment, unless it is there with those requirements.
 python_env() {
     cmp -s "$2" "$1/requirements.txt" && return

@@ -76,7 +76,19 @@
     <profile>
       <id>integrations</id>
       <modules>
+        <module>../../integrations</module>
+        <module>../../integrations/common</module>
+        <module>../../integrations/lab</module>
         <module>../../integrations/hugegraph</module>
+        <module>../../integrations/phoenix</module>
+        <module>../../integrations/gravitino</module>
+      </modules>
+    </profile>
+    <profile>
+      <id>gravitino-binding</id>
+      <activation><property><name>gravitino.libs</name></property></activation>
+      <modules>
+        <module>../../integrations/gravitino/binding</module>
       </modules>
     </profile>
     <profile>

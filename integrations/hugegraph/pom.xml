@@ -5,24 +5,14 @@
 
   <parent>
     <groupId>io.evenkeel</groupId>
-    <artifactId>evenkeel-parent</artifactId>
+    <artifactId>evenkeel-integration</artifactId>
     <version>0.1.0</version>
-    <relativePath>../../clients/java/pom.xml</relativePath>
+    <relativePath>../pom.xml</relativePath>
   </parent>
   <artifactId>evenkeel-hugegraph</artifactId>
   <name>Evenkeel for HugeGraph</name>
 
   <dependencies>
-    <!-- The jar takes the client whose libraries are relocated, since HugeGraph has older ones. -->
-    <dependency>
-      <groupId>io.evenkeel</groupId>
-      <artifactId>evenkeel</artifactId>
-      <version>${project.version}</version>
-      <scope>provided</scope>
-      <exclusions>
-        <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
-      </exclusions>
-    </dependency>
     <dependency>
       <groupId>net.bytebuddy</groupId>
       <artifactId>byte-buddy</artifactId>
@@ -34,97 +24,21 @@
       <version>1.5.0</version>
       <scope>provided</scope>
     </dependency>
-    <dependency>
-      <groupId>org.jspecify</groupId>
-      <artifactId>jspecify</artifactId>
-      <version>1.0.0</version>
-      <scope>provided</scope>
-    </dependency>
-
-    <dependency>
-      <groupId>org.junit.jupiter</groupId>
-      <artifactId>junit-jupiter</artifactId>
-      <version>${junit.version}</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.assertj</groupId>
-      <artifactId>assertj-core</artifactId>
-      <version>3.27.3</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
-  <profiles>
-    <!-- -Devenkeel.engine=PATH builds the jar that users install. -->
-    <profile>
-      <id>all</id>
-      <activation><property><name>evenkeel.engine</name></property></activation>
-      <dependencies>
-        <dependency>
-          <groupId>io.evenkeel</groupId>
-          <artifactId>evenkeel</artifactId>
-          <version>${project.version}</version>
-          <classifier>all</classifier>
-          <exclusions>
-            <exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>
-          </exclusions>
-        </dependency>
-      </dependencies>
-      <build>
-        <plugins>
-          <plugin>
-            <artifactId>maven-jar-plugin</artifactId>
-            <configuration>
-              <!-- Or the last build's whole jar would be taken for this module's own classes. -->
-              <forceCreation>true</forceCreation>
-              <archive><addMavenDescriptor>false</addMavenDescriptor></archive>
-            </configuration>
-          </plugin>
-          <plugin>
-            <artifactId>maven-shade-plugin</artifactId>
-            <executions>
-              <execution>
-                <phase>package</phase>
-                <goals><goal>shade</goal></goals>
-                <configuration>
-                  <createDependencyReducedPom>false</createDependencyReducedPom>
-                  <artifactSet>
-                    <includes>
-                      <include>io.evenkeel:evenkeel:*:all</include>
-                      <include>net.bytebuddy:byte-buddy</include>
-                    </includes>
-                  </artifactSet>
-                  <relocations>
-                    <relocation>
-                      <pattern>net.bytebuddy</pattern>
-                      <shadedPattern>io.evenkeel.shaded.bytebuddy</shadedPattern>
-                    </relocation>
-                  </relocations>
-                  <filters>
-                    <filter>
-                      <artifact>*:*</artifact>
-                      <excludes>
-                        <exclude>META-INF/MANIFEST.MF</exclude>
-                        <exclude>META-INF/maven/**</exclude>
-                        <exclude>META-INF/versions/**</exclude>
-                      </excludes>
-                    </filter>
-                  </filters>
-                  <transformers>
-                    <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
-                      <resource>META-INF/NOTICE</resource>
-                    </transformer>
-                    <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
-                      <resource>META-INF/LICENSE</resource>
-                    </transformer>
-                  </transformers>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
-  </profiles>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <configuration>
+          <relocations>
+            <relocation>
+              <pattern>net.bytebuddy</pattern>
+              <shadedPattern>io.evenkeel.shaded.bytebuddy</shadedPattern>
+            </relocation>
+          </relocations>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -26,6 +26,7 @@ final class Clients {
                 .namespace(settings.namespace())
                 .lease(settings.lease())
                 .retention(settings.retention())
+                // Its commits only pass news on, and undoing one would put the servers out of step with the graph.
                 .mirror(ROOT);
         settings.serverId.ifPresent(builder::name);
     }

@@ -13,6 +13,7 @@ import io.evenkeel.Snapshot;
 import io.evenkeel.StaleException;
 import io.evenkeel.UnavailableException;
 import io.evenkeel.Version;
+import io.evenkeel.integration.Routine;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.Optional;
@@ -87,7 +88,7 @@ final class GraphList {
 
     /** Once Gremlin is there to bind graphs. */
     void follow() {
-        upkeep.start();
+        upkeep.start(Background::run);
     }
 
     Scope beginMaking(HugeConfig config) {

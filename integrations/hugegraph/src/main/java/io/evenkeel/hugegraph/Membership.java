@@ -1,17 +1,16 @@
 package io.evenkeel.hugegraph;
 
-import io.evenkeel.Claim;
 import io.evenkeel.Evenkeel;
 import io.evenkeel.Freshness;
 import io.evenkeel.Registration;
 import io.evenkeel.Snapshot;
+import io.evenkeel.integration.Duty;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hugegraph.HugeException;
 import org.apache.hugegraph.type.HugeType;
-import org.jspecify.annotations.Nullable;
 
 /** A graph's part in its cluster, for as long as it has one client. */
 final class Membership {
@@ -33,7 +32,7 @@ final class Membership {
     private final Clients clients;
     private final List<Registration> listening;
     private final Map<Integer, EditLock> editing = new ConcurrentHashMap<>();
-    private volatile @Nullable Claim comparing;
+    private final Duty comparing;
 
     Membership(Clients clients, Notices notices, Meters meters) {
         this.clients = clients;
@@ -42,6 +41,7 @@ final class Membership {
         comparison = new Comparison(client, notices, meters);
         intent = new StandingIntent(client, notices.keys.intent);
         adding = new Turn(client, notices.keys.claim("add"), ADD_LINGER);
+        comparing = new Duty(client, notices.keys.claim("compare"));
         run = new RunOfAdds(client, notices.keys.runOfAdds);
         // In this order, so that a sign is seen to be down only after the notices that came under it.
         listening = List.of(client.listen(notices), client.listen(run));
@@ -70,31 +70,14 @@ final class Membership {
 
     /** Whether it falls to this server to compare the stored schema for all. It takes the job if nobody has it. */
     boolean comparesForAll() {
-        Claim claim = comparing;
-        if (claim != null && claim.isValid()) {
-            return true;
-        }
-        stopComparing();
-        if (client.status().claims() >= MOST_STANDING_CLAIMS) {
-            return true;
-        }
-        comparing = client.claim(notices.keys.claim("compare")).orElse(null);
-        return comparing != null;
+        return comparing.isHeld() || client.status().claims() >= MOST_STANDING_CLAIMS || comparing.take();
     }
 
     void close() {
         listening.forEach(Registration::close);
         run.close();
         intent.end();
-        stopComparing();
+        comparing.giveUp();
         clients.release();
-    }
-
-    private void stopComparing() {
-        Claim claim = comparing;
-        comparing = null;
-        if (claim != null) {
-            claim.close();
-        }
     }
 }

@@ -33,7 +33,10 @@ final class Settings {
     private static final ConfigOption<Integer> LEASE = OPTIONS.add(new ConfigOption<>(
             "evenkeel.lease", "Seconds to serve without hearing from the store.", rangeInt(2, 86_400), 15));
     private static final ConfigOption<Integer> RETENTION = OPTIONS.add(new ConfigOption<>(
-            "evenkeel.retention", "Seconds that the history is kept.", rangeInt(60, Integer.MAX_VALUE), 300));
+            "evenkeel.retention",
+            "Seconds that changes are kept to catch up from.",
+            rangeInt(60, Integer.MAX_VALUE),
+            300));
     private static final ConfigOption<Integer> COMPARE_INTERVAL = OPTIONS.add(new ConfigOption<>(
             "evenkeel.compare_interval", "Seconds between comparisons of the stored schema.", rangeInt(1, 86_400), 5));
     private static final ConfigOption<Integer> TASK_TIMEOUT = OPTIONS.add(new ConfigOption<>(

@@ -8,6 +8,7 @@ import io.evenkeel.Evenkeel;
 import io.evenkeel.EvenkeelException;
 import io.evenkeel.Status;
 import io.evenkeel.Version;
+import io.evenkeel.integration.Routine;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.Set;
@@ -193,7 +194,7 @@ final class SharedGraph {
     private void wake() {
         if (isDormant) {
             isDormant = false;
-            upkeep.start();
+            upkeep.start(Background::run);
             upkeep.runSoon();
         }
     }

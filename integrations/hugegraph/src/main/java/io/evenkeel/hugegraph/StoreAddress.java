@@ -3,6 +3,7 @@ package io.evenkeel.hugegraph;
 import static java.util.stream.Collectors.joining;
 
 import com.google.common.base.Splitter;
+import io.evenkeel.integration.ZooKeeperUrl;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -68,9 +69,7 @@ final class StoreAddress {
         String servers = hosts(graph.get(HbaseOptions.HBASE_HOSTS)).stream()
                 .map(host -> host.matches(".*:\\d+") ? host : host + ":" + port)
                 .collect(joining(","));
-        // Two HBases on one ZooKeeper can have graphs of one name. Inside HBase's own znode, a repair would wipe ours.
-        String parent = graph.get(HbaseOptions.HBASE_ZNODE_PARENT).replaceAll("/+$", "");
-        return "zookeeper://" + servers + (parent.equals("/hbase") ? "" : parent + "-evenkeel");
+        return ZooKeeperUrl.besideHbase(servers, graph.get(HbaseOptions.HBASE_ZNODE_PARENT));
     }
 
     private static Optional<StoreAddress> ofDatabase(HugeConfig graph) {

@@ -1,9 +1,8 @@
 package io.evenkeel.hugegraph.lab;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
-import java.nio.file.Path;
+import io.evenkeel.lab.Hbase;
 import java.util.List;
 
 /** What a cluster's servers share. */
@@ -13,7 +12,7 @@ abstract class Backend {
             case "hstore":
                 return new Hstore(1, true);
             case "hbase":
-                return new Hbase();
+                return new OnHbase();
             case "postgresql":
                 return new Postgres();
             default:
@@ -46,41 +45,10 @@ abstract class Backend {
                 + String.join("\n", options());
     }
 
-    static final class Hbase extends Backend {
-        Hbase() {
-            Path folder = Child.HOME.resolve("hbase");
-            List<String> settings = List.of(
-                    "tmp.dir=" + folder,
-                    "unsafe.stream.capability.enforce=false",
-                    "master.hostname=localhost",
-                    "unsafe.regionserver.hostname=localhost",
-                    "master.info.port=-1",
-                    "regionserver.info.port=-1",
-                    "wal.provider=filesystem",
-                    // HugeGraph asks for a coprocessor that only counts rows, and is not in these jars.
-                    "coprocessor.user.enabled=false",
-                    "table.sanity.checks=false");
-            Child.write(
-                    folder.resolve("hbase-site.xml"),
-                    settings.stream()
-                            .map(setting -> "<property><name>hbase." + setting.replace("=", "</name><value>")
-                                    + "</value></property>")
-                            .collect(joining("", "<configuration>", "</configuration>")));
-            Child.write(
-                    folder.resolve("log4j.properties"),
-                    "log4j.rootLogger=INFO,out",
-                    "log4j.appender.out=org.apache.log4j.ConsoleAppender",
-                    "log4j.appender.out.layout=org.apache.log4j.SimpleLayout");
-            Child hbase = Child.java(
-                    folder,
-                    1536,
-                    true,
-                    List.of(
-                            "-cp",
-                            ".:" + Child.SERVERS.resolve("hbase/*"),
-                            "org.apache.hadoop.hbase.master.HMaster",
-                            "start"));
-            hbase.await("to start", () -> hbase.log().contains("Master has completed initialization"));
+    static final class OnHbase extends Backend {
+        OnHbase() {
+            // HugeGraph asks for a coprocessor that only counts rows, and is not in these jars.
+            Hbase.start("hbase", List.of(), "hbase.coprocessor.user.enabled=false", "hbase.table.sanity.checks=false");
         }
 
         @Override

@@ -2,6 +2,8 @@ package io.evenkeel.hugegraph.lab;
 
 import static java.util.stream.Collectors.toList;
 
+import io.evenkeel.lab.Report;
+import io.evenkeel.lab.Wait;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

@@ -3,6 +3,9 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.toList;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Report;
+import io.evenkeel.lab.Wait;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;

@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph.lab;
 
+import io.evenkeel.lab.Child;
+import io.evenkeel.lab.Wait;
 import java.util.ArrayList;
 import java.util.List;
 

@@ -3,9 +3,10 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.toList;
 
 import com.google.common.collect.Maps;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.FaultTable;
+import io.evenkeel.lab.Report;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -65,20 +66,15 @@ final class Faults {
         Cluster with = new Cluster(backend, "plugged", 1).start(true);
         Map<String, List<String>> after = tryAll(with);
 
-        String row = "| %-37s | %-41s | %-7s |%n";
-        StringBuilder table =
-                new StringBuilder(String.format(row, "After this on one server", "Without the jar", "With it"));
-        table.append(String.format(row, "-".repeat(37), "-".repeat(41), "-".repeat(7)));
-        before.keySet()
-                .forEach(fault -> table.append(
-                        String.format(row, fault, describe(before.get(fault)), describe(after.get(fault)))));
+        FaultTable table = new FaultTable("HugeGraph");
+        before.keySet().forEach(fault -> table.add(fault, describe(before.get(fault)), describe(after.get(fault))));
         System.out.print(table);
         Report.check(
                 before.values().stream().flatMap(List::stream).noneMatch(NONE::equals)
                         && after.values().stream().flatMap(List::stream).allMatch(NONE::equals),
                 "each is seen without the jar and is gone with it, over REST and Gremlin");
         if (backend instanceof Hstore && !Release.HAS_SPACES) {
-            Report.check(Files.readString(Path.of("README.md")).contains(table), "the README has this table");
+            table.checkReadme();
         }
         return with;
     }

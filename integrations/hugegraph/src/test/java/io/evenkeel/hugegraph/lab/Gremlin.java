@@ -1,6 +1,8 @@
 package io.evenkeel.hugegraph.lab;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Wait;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;

@@ -3,6 +3,8 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Child;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;

@@ -1,29 +1,15 @@
 package io.evenkeel.hugegraph.lab;
 
-import com.google.common.base.Throwables;
+import io.evenkeel.lab.Report;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.List;
 
 /** Runs real clusters, with and without the jar. The script {@code lab} starts it in a network namespace of its own. */
 public final class Lab {
     private Lab() {}
 
-    public static void main(String[] arguments) throws Exception {
-        Runtime.getRuntime().addShutdownHook(new Thread(Child::killAll));
-        Deque<String> rest = new ArrayDeque<>(List.of(arguments));
-        String command = rest.isEmpty() ? "faults" : rest.pop();
-        int status = 1;
-        try {
-            run(command, rest);
-            status = Report.hasFailed() ? 1 : 0;
-        } catch (Exception | AssertionError failure) {
-            System.err.print(Throwables.getStackTraceAsString(failure));
-        } finally {
-            // HugeGraph's client for PD keeps threads that would hold the JVM open.
-            System.exit(status);
-        }
+    public static void main(String[] arguments) {
+        Report.exitAfter(arguments, Lab::run);
     }
 
     private static void run(String command, Deque<String> rest) throws Exception {

@@ -1,6 +1,10 @@
 package io.evenkeel.hugegraph.lab;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Child;
+import io.evenkeel.lab.Report;
+import io.evenkeel.lab.Wait;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;

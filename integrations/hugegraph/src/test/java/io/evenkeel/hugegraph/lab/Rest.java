@@ -3,6 +3,8 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.toList;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Wait;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

@@ -2,6 +2,8 @@ package io.evenkeel.hugegraph.lab;
 
 import static java.util.stream.Collectors.toSet;
 
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Report;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;

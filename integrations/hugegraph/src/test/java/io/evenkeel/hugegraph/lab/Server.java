@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import com.google.common.base.Splitter;
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Child;
+import io.evenkeel.lab.Wait;
 import java.io.PrintStream;
 import java.nio.file.Path;
 import java.util.ArrayList;

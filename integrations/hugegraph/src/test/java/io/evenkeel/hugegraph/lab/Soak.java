@@ -3,6 +3,9 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.toList;
 
 import com.google.common.collect.Iterables;
+import io.evenkeel.lab.Child;
+import io.evenkeel.lab.Report;
+import io.evenkeel.lab.Wait;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;

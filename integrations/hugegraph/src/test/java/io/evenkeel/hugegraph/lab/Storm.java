@@ -3,6 +3,9 @@ package io.evenkeel.hugegraph.lab;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.toList;
 
+import io.evenkeel.lab.Child;
+import io.evenkeel.lab.Report;
+import io.evenkeel.lab.Wait;
 import java.io.PrintStream;
 import java.nio.file.Path;
 import java.time.Duration;

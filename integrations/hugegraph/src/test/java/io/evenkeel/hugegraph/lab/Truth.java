@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toList;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.evenkeel.lab.Api;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;

@@ -3,6 +3,8 @@ package io.evenkeel.hugegraph.lab;
 import static java.util.stream.Collectors.toList;
 import static java.util.stream.Collectors.toSet;
 
+import io.evenkeel.lab.Report;
+import io.evenkeel.lab.Wait;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;

@@ -1,5 +1,7 @@
 package io.evenkeel.hugegraph.lab;
 
+import io.evenkeel.lab.Api;
+import io.evenkeel.lab.Wait;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.ArrayList;

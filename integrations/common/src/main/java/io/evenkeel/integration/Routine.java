@@ -1,14 +1,17 @@
-package io.evenkeel.hugegraph;
+package io.evenkeel.integration;
 
-import static io.evenkeel.hugegraph.EvenkeelPlugin.LOG;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import java.time.Duration;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Work that is done at an interval, or sooner when asked. A failure is tried again within a second, and logged once. */
-final class Routine {
+public final class Routine {
+    private static final Logger LOG = LoggerFactory.getLogger("io.evenkeel");
     private static final Duration AFTER_FAILURE = Duration.ofSeconds(1);
 
     private final String purpose;
@@ -18,23 +21,33 @@ final class Routine {
     private final AtomicBoolean hasStarted = new AtomicBoolean();
     private volatile boolean isStopped;
 
-    Routine(String purpose, Duration interval, Runnable work) {
+    public Routine(String purpose, Duration interval, Runnable work) {
         this.purpose = purpose;
         this.interval = interval;
         this.work = work;
     }
 
-    void start() {
+    /** Starts it on a daemon thread of its own. */
+    public void start() {
+        start(loop -> {
+            Thread thread = new Thread(loop, "evenkeel-routine");
+            thread.setDaemon(true);
+            thread.start();
+        });
+    }
+
+    /** Starting again does nothing. */
+    public void start(Executor threads) {
         if (!hasStarted.get() && !hasStarted.getAndSet(true)) {
-            Background.run(this::loop);
+            threads.execute(this::loop);
         }
     }
 
-    void runSoon() {
+    public void runSoon() {
         requests.release();
     }
 
-    void stop() {
+    public void stop() {
         isStopped = true;
         requests.release();
     }

@@ -1,4 +1,4 @@
-package io.evenkeel.hugegraph.lab;
+package io.evenkeel.lab;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
@@ -9,16 +9,17 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 
 /** A process of the lab's, with a folder of its own. */
-final class Child {
-    static final Path HOME = Path.of(System.getProperty("lab.home"));
-    static final Path SERVERS = Path.of(System.getProperty("lab.servers"));
-    static final Path JAR = Path.of(System.getProperty("lab.jar"));
-    static final String ENGINE = System.getProperty("lab.engine");
+public final class Child {
+    public static final Path HOME = Path.of(System.getProperty("lab.home"));
+    public static final Path SERVERS = Path.of(System.getProperty("lab.servers"));
+    public static final Path JAR = Path.of(System.getProperty("lab.jar"));
+    public static final String ENGINE = System.getProperty("lab.engine");
 
     private static final List<Child> ALL = new CopyOnWriteArrayList<>();
     private static final String LOG_CONFIG = "<Configuration><Appenders><Console name='out'>"
@@ -26,8 +27,8 @@ final class Child {
             + "<Logger name='io.evenkeel' level='INFO'/><Root level='WARN'><AppenderRef ref='out'/></Root>"
             + "</Loggers></Configuration>";
 
-    final Path folder;
-    final Process process;
+    public final Path folder;
+    public final Process process;
 
     private Child(Path folder, Process process) {
         this.folder = folder;
@@ -35,11 +36,11 @@ final class Child {
         ALL.add(this);
     }
 
-    /** @param isQuick compiles less, which starts sooner and runs slower */
-    static Child java(Path folder, int megabytes, boolean isQuick, List<String> arguments) {
+    /** Starts a JVM. A quick one compiles less, so it starts sooner and runs slower. */
+    public static Child java(Path folder, int megabytes, boolean isQuick, List<String> arguments) {
         write(folder.resolve("log4j2.xml"), LOG_CONFIG);
         List<String> command = new ArrayList<>(List.of(
-                SERVERS.resolve("jdk11/bin/java").toString(),
+                System.getProperty("java.home") + "/bin/java",
                 "-Xmx" + megabytes + "m",
                 "-XX:+UseSerialGC",
                 "-XX:TieredStopAtLevel=" + (isQuick ? 1 : 4),
@@ -49,22 +50,25 @@ final class Child {
                 "-Duser.home=" + folder,
                 "--add-exports=java.base/jdk.internal.reflect=ALL-UNNAMED"));
         command.addAll(arguments);
+        return start(folder, Map.of(), command);
+    }
+
+    public static Child start(Path folder, Map<String, String> environment, List<String> command) {
         try {
-            return new Child(
-                    folder,
-                    new ProcessBuilder(command)
-                            .directory(folder.toFile())
-                            .redirectErrorStream(true)
-                            .redirectOutput(ProcessBuilder.Redirect.appendTo(
-                                    folder.resolve("log").toFile()))
-                            .start());
+            ProcessBuilder builder = new ProcessBuilder(command)
+                    .directory(Files.createDirectories(folder).toFile())
+                    .redirectErrorStream(true)
+                    .redirectOutput(ProcessBuilder.Redirect.appendTo(
+                            folder.resolve("log").toFile()));
+            builder.environment().putAll(environment);
+            return new Child(folder, builder.start());
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
     }
 
     /** Runs a short command, and gives what it printed. */
-    static String output(String... command) {
+    public static String output(String... command) {
         try {
             Process process =
                     new ProcessBuilder(command).redirectErrorStream(true).start();
@@ -78,7 +82,7 @@ final class Child {
         }
     }
 
-    static void write(Path file, String... lines) {
+    public static void write(Path file, String... lines) {
         try {
             Files.createDirectories(file.getParent());
             Files.write(file, List.of(lines));
@@ -87,11 +91,11 @@ final class Child {
         }
     }
 
-    static void killAll() {
+    public static void killAll() {
         ALL.forEach(Child::kill);
     }
 
-    String log() {
+    public String log() {
         try {
             return new String(Files.readAllBytes(folder.resolve("log")), UTF_8);
         } catch (IOException failure) {
@@ -99,7 +103,7 @@ final class Child {
         }
     }
 
-    void await(String what, Callable<Boolean> isReady) {
+    public void await(String what, Callable<Boolean> isReady) {
         Wait.until(folder.getFileName() + " " + what, () -> {
             if (!process.isAlive()) {
                 String log = log();
@@ -110,20 +114,24 @@ final class Child {
     }
 
     /** Signals it and its engines together, as a paused machine would. */
-    void signalAll(String signal) {
+    public void signalAll(String signal) {
         signal(signal, Stream.concat(Stream.of(process.toHandle()), process.children()));
     }
 
-    void signalEngines(String signal) {
+    public void signalAlone(String signal) {
+        signal(signal, Stream.of(process.toHandle()));
+    }
+
+    public void signalEngines(String signal) {
         signal(signal, process.children());
     }
 
-    void stop() {
+    public void stop() {
         process.toHandle().destroy();
         process.onExit().join();
     }
 
-    void kill() {
+    public void kill() {
         process.descendants().forEach(ProcessHandle::destroyForcibly);
         process.destroyForcibly().onExit().join();
     }

@@ -1,4 +1,4 @@
-package io.evenkeel.hugegraph.lab;
+package io.evenkeel.lab;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.toList;
@@ -20,9 +20,9 @@ import java.util.stream.StreamSupport;
 import java.util.zip.GZIPInputStream;
 
 /** JSON over HTTP. */
-final class Api {
-    static final ObjectMapper JSON = new ObjectMapper();
-    static final String PASSWORD = "lab-admin";
+public final class Api {
+    public static final ObjectMapper JSON = new ObjectMapper();
+    public static final String PASSWORD = "lab-admin";
 
     private static final HttpClient HTTP =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
@@ -31,23 +31,23 @@ final class Api {
 
     private final String base;
 
-    Api(String base) {
+    public Api(String base) {
         this.base = base;
     }
 
-    JsonNode get(String path) {
+    public JsonNode get(String path) {
         return send("GET", path, "application/json", "");
     }
 
-    JsonNode send(String method, String path, Object body) {
+    public JsonNode send(String method, String path, Object body) {
         return send(method, path, "application/json", JSON.valueToTree(body).toString());
     }
 
-    JsonNode delete(String path) {
+    public JsonNode delete(String path) {
         return send("DELETE", path, "application/json", "");
     }
 
-    JsonNode send(String method, String path, String type, String body) {
+    public JsonNode send(String method, String path, String type, String body) {
         HttpRequest request = HttpRequest.newBuilder(URI.create(base + path))
                 .method(
                         method,
@@ -75,7 +75,7 @@ final class Api {
         }
     }
 
-    static JsonNode parse(String json) {
+    public static JsonNode parse(String json) {
         try {
             return JSON.readTree(json);
         } catch (IOException failure) {
@@ -84,26 +84,26 @@ final class Api {
     }
 
     /** Why {@code request} was refused, or nothing if it was not. */
-    static Optional<String> refusal(Runnable request) {
+    public static Optional<String> refusal(Runnable request) {
         try {
             request.run();
             return Optional.empty();
         } catch (Refusal refusal) {
-            return Optional.of(refusal.getMessage());
+            return Optional.ofNullable(refusal.getMessage());
         }
     }
 
-    static List<String> texts(JsonNode array) {
+    public static List<String> texts(JsonNode array) {
         return StreamSupport.stream(array.spliterator(), false)
                 .map(JsonNode::asText)
                 .sorted()
                 .collect(toList());
     }
 
-    static final class Refusal extends RuntimeException {
+    public static final class Refusal extends RuntimeException {
         private static final long serialVersionUID = 1;
 
-        Refusal(String message) {
+        public Refusal(String message) {
             super(message);
         }
     }

@@ -1,4 +1,4 @@
-package io.evenkeel.hugegraph.lab;
+package io.evenkeel.lab;
 
 import java.time.Duration;
 import java.util.concurrent.Callable;
@@ -7,13 +7,13 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 
 /** Waits for a condition. One that throws has not come true yet. */
-final class Wait {
+public final class Wait {
     private static final Duration PATIENCE = Duration.ofMinutes(4);
 
     private Wait() {}
 
     /** Returns the seconds that it took. */
-    static double until(String what, Callable<Boolean> condition) {
+    public static double until(String what, Callable<Boolean> condition) {
         long start = System.nanoTime();
         Exception last = null;
         while (secondsSince(start) < PATIENCE.toSeconds()) {
@@ -30,18 +30,18 @@ final class Wait {
     }
 
     /** For a load's pace and a fault's length. */
-    static void pause(Duration time) {
+    public static void pause(Duration time) {
         long end = System.nanoTime() + time.toNanos();
         while (end - System.nanoTime() > 0) {
             LockSupport.parkNanos(end - System.nanoTime());
         }
     }
 
-    static double secondsSince(long nanoTime) {
+    public static double secondsSince(long nanoTime) {
         return (System.nanoTime() - nanoTime) / 1e9;
     }
 
-    static <T> CompletableFuture<T> aside(Supplier<T> work) {
+    public static <T> CompletableFuture<T> aside(Supplier<T> work) {
         return CompletableFuture.supplyAsync(work, task -> new Thread(task).start());
     }
 }

@@ -1,0 +1,7 @@
+package io.evenkeel.gravitino;
+
+class OnPostgresTest extends RequestCases {
+    OnPostgresTest() {
+        super("postgres");
+    }
+}
