@@ -6,8 +6,10 @@ use std::process::ExitCode;
 use evenkeel::ErrorKind;
 use evenkeel_server::cli::wire::{Blocker, Problem};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::output::Escaped;
+use crate::target::Refusal;
 
 const WRONG_USAGE: u8 = 2;
 /// How the library ends a quotation that it has shortened, and more characters than such a one can have.
@@ -20,7 +22,7 @@ struct Failure<'a> {
     kind: &'a str,
     detail: &'a str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    blockers: Vec<Blocker>,
+    blockers: Vec<Value>,
 }
 
 pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
@@ -28,13 +30,22 @@ pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let kind = match (error.downcast_ref::<evenkeel::Error>(), error.downcast_ref::<Problem>()) {
-        (Some(error), _) => error.kind().as_str(),
-        (_, Some(problem)) => problem.kind,
-        _ => "failed",
+    let blockers = match error.downcast_ref::<Refusal>() {
+        Some(refusal) => refusal.blockers.clone(),
+        None => error.downcast_ref().into_iter().flat_map(Blocker::all_of).map(|blocker| json!(blocker)).collect(),
     };
-    let blockers = error.downcast_ref().map(Blocker::all_of).unwrap_or_default();
-    fail(kind, format!("{error:#}"), blockers, json)
+    fail(kind(error), format!("{error:#}"), blockers, json)
+}
+
+pub fn kind(error: &anyhow::Error) -> &str {
+    let own = error.downcast_ref::<evenkeel::Error>().map(|error| error.kind().as_str());
+    let servers = error.downcast_ref::<Refusal>().map(|refusal| &*refusal.kind);
+    own.or(error.downcast_ref::<Problem>().map(|problem| problem.kind)).or(servers).unwrap_or("failed")
+}
+
+pub fn is_too_large(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(evenkeel::Error::is_too_large)
+        || error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.status == 413)
 }
 
 /// Clap hands over `--help` and `--version` as errors too.
@@ -52,7 +63,7 @@ pub fn report_usage(error: &clap::Error) -> ExitCode {
     WRONG_USAGE.into()
 }
 
-fn fail(kind: &str, detail: String, blockers: Vec<Blocker>, json: bool) -> ExitCode {
+fn fail(kind: &str, detail: String, blockers: Vec<Value>, json: bool) -> ExitCode {
     let detail = without_secrets(detail);
     match serde_json::to_string(&Failure { kind, detail: &detail, blockers }) {
         Ok(document) if json => complain(&document),
@@ -69,7 +80,7 @@ fn complain(message: &str) {
 }
 
 /// A message about a misplaced argument repeats it, and that argument may be the store's URL.
-fn without_secrets(mut message: String) -> String {
+pub fn without_secrets(mut message: String) -> String {
     for argument in std::env::args_os() {
         for (secret, mask) in secrets(&argument.to_string_lossy()) {
             let as_quoted = format!("{secret:?}");

@@ -2,8 +2,10 @@
 
 mod arguments;
 mod commands;
+mod diff;
 mod failure;
 mod output;
+mod target;
 mod telemetry;
 mod transfer;
 

@@ -13,6 +13,7 @@ mod cluster;
 mod commit;
 mod fleet;
 mod footprint;
+mod history;
 mod http;
 mod meter;
 mod propagate;
@@ -45,6 +46,8 @@ pub enum Bench {
     Propagate(Options),
     /// Commits a second, against a bare upsert
     Commit(Options),
+    /// One writer's commits a second and a follower's traffic, against the same with history off
+    History(Options),
     /// A commit and its settle on 10 nodes, against one propagation
     Settle(Options),
     /// Load time, memory and the cost of a change with 1,000,000 entries
@@ -95,6 +98,7 @@ impl Bench {
             Self::Storm(options) => options.run("storm", storm::run).await,
             Self::Propagate(options) => options.run("propagate", propagate::run).await,
             Self::Commit(options) => options.run("commit", commit::run).await,
+            Self::History(options) => options.run("history", history::run).await,
             Self::Settle(options) => options.run("settle", settle::run).await,
             Self::Scale(options) => options.run("scale", scale::run).await,
             Self::Fleet(options) => options.run("fleet", fleet::run).await,

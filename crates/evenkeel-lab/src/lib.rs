@@ -32,6 +32,10 @@ struct Readme;
 #[doc = include_str!("../../../docs/outside-writers.md")]
 struct OutsideWriters;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/history.md")]
+struct HistoryAndUndo;
+
 /// Compiles and runs the guide's example.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/guide.md")]

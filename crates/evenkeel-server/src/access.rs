@@ -1,15 +1,23 @@
 //! Who may read, and who may write.
 
+mod caller;
+mod named;
+
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Request};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{HeaderMap, Method};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::sync::watch;
 
+pub(crate) use self::caller::Rights;
+pub use self::caller::{Caller, Who};
+pub use self::named::NamedToken;
 use crate::wire::Problem;
 use crate::{Result, target};
 
@@ -25,8 +33,7 @@ pub struct Gate {
 
 #[allow(missing_docs, reason = "it is public only to the command line")]
 pub enum Access {
-    /// With no `write` token, nobody may write.
-    Tokens { write: Option<Token>, read: Option<Token> },
+    Tokens(Vec<Arc<Caller>>),
     /// Any program on this machine, but no web page from another site.
     Loopback,
     /// Any program that can connect, under any name. So a site that points its own name here gets in too.
@@ -50,8 +57,23 @@ impl Token {
         }
     }
 
+    /// As a file of named tokens has it.
+    #[cfg(feature = "__cli")]
+    pub fn sha256(&self) -> String {
+        hex::encode(self.0)
+    }
+
     fn of(text: &str) -> Self {
         Self(Sha256::digest(text).into())
+    }
+}
+
+impl Access {
+    /// `None` if two of them have the same token.
+    pub fn tokens(write: Option<Token>, read: Option<Token>, named: Vec<Arc<Caller>>) -> Option<Self> {
+        let all: Vec<_> = write.map(Caller::full).into_iter().chain(read.map(Caller::reader)).chain(named).collect();
+        let distinct: BTreeSet<_> = all.iter().map(|caller| caller.token.as_ref().map(|token| token.0)).collect();
+        (distinct.len() == all.len()).then_some(Self::Tokens(all))
     }
 }
 
@@ -61,27 +83,38 @@ impl Gate {
         Self { access: watch::channel(access).1, trusts_listener: false, remedy: "give it one with `Api::token`" }
     }
 
-    pub fn check(&self, request: &Request) -> Result<()> {
-        if is_open(request.uri().path()) { Ok(()) } else { self.check_caller(request) }
+    /// Admits a request, and puts its [`Caller`] in it unless the route is open.
+    pub fn check(&self, request: &mut Request) -> Result<()> {
+        if !is_open(request.uri().path()) {
+            let caller = self.caller(request)?;
+            request.extensions_mut().insert(caller);
+        }
+        Ok(())
     }
 
-    /// The same, as if no route were open.
-    pub fn check_caller(&self, request: &Request) -> Result<()> {
+    /// Waits until the caller's token is taken away, or its rights change.
+    pub async fn revoked(&self, caller: &Caller) {
+        let is_revoked =
+            |access: &Access| matches!(access, Access::Tokens(all) if all.iter().all(|it| **it != *caller));
+        if self.access.clone().wait_for(is_revoked).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    pub fn caller(&self, request: &Request) -> Result<Arc<Caller>> {
         match &*self.access.borrow() {
-            Access::Tokens { write, read } => {
+            Access::Tokens(callers) => {
                 let given = bearer(request.headers()).map(Token::of);
-                let is = |token: &Option<Token>| {
-                    token.as_ref().zip(given.as_ref()).is_some_and(|(a, b)| a.0.ct_eq(&b.0).into())
+                let is_given = |it: &&Arc<Caller>| {
+                    it.token.as_ref().zip(given.as_ref()).is_some_and(|(a, b)| a.0.ct_eq(&b.0).into())
                 };
-                match (is(write), is(read)) {
-                    (true, _) => Ok(()),
-                    (_, true) if !is_write(request) => Ok(()),
-                    (_, true) => Err(forbidden(
-                        "this token only reads; a write, a named follower or a session needs the full token",
+                match callers.iter().find(is_given) {
+                    Some(caller) if caller.only_reads() && is_write(request) => Err(Problem::forbidden(
+                        "this token only reads; a write, a named follower or a session needs the full token, or one \
+                         with that right",
                     )),
-                    _ => Err(Problem::new(
-                        StatusCode::UNAUTHORIZED,
-                        "unauthorized",
+                    Some(caller) => Ok(caller.clone()),
+                    None => Err(Problem::unauthorized(
                         "the request has no valid token; send the header Authorization: Bearer TOKEN",
                     )),
                 }
@@ -91,18 +124,18 @@ impl Gate {
             _ if is_from_another_site(request) => Err(self.needs_token("refuses pages from other sites")),
             // A program can send any `Host`, so only its address shows where it is.
             Access::Loopback if !self.trusts_listener => match request.extensions().get::<ConnectInfo<SocketAddr>>() {
-                Some(peer) if peer.ip().to_canonical().is_loopback() => Ok(()),
+                Some(peer) if peer.ip().to_canonical().is_loopback() => Ok(Caller::anyone()),
                 Some(_) => Err(self.needs_token("answers only programs on its own machine")),
                 None => Err(self.needs_token(
                     "needs each caller's address, which `into_make_service_with_connect_info` would give it",
                 )),
             },
-            _ => Ok(()),
+            _ => Ok(Caller::anyone()),
         }
     }
 
     fn needs_token(&self, consequence: &str) -> Problem {
-        forbidden(&format!("this server has no token, so it {consequence}; {}", self.remedy))
+        Problem::forbidden(format!("this server has no token, so it {consequence}; {}", self.remedy))
     }
 }
 
@@ -148,28 +181,4 @@ fn is_from_another_site(request: &Request) -> bool {
     };
     !headers.get_all(ORIGIN).iter().all(|origin| is_own(origin.as_bytes()))
         || headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none")
-}
-
-fn forbidden(detail: &str) -> Problem {
-    Problem::new(StatusCode::FORBIDDEN, "forbidden", detail)
-}
-
-#[cfg(test)]
-mod tests {
-    use axum::body::Body;
-
-    use super::*;
-
-    #[test]
-    fn with_no_host_header_the_name_in_the_target_is_judged() -> anyhow::Result<()> {
-        let gate = Gate { trusts_listener: true, ..Gate::mounted(Access::Loopback) };
-        let admits = |site: &str, origin: &str| {
-            let request = Request::get(format!("{site}/v1/status")).header(ORIGIN, origin).body(Body::empty())?;
-            anyhow::Ok(gate.check(&request).is_ok())
-        };
-        assert!(admits("https://localhost:1", "https://localhost:1")?);
-        assert!(!admits("https://localhost:1", "https://elsewhere.example")?);
-        assert!(!admits("https://rebound.example", "https://rebound.example")?);
-        Ok(())
-    }
 }

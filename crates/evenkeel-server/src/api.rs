@@ -7,7 +7,7 @@ use evenkeel::Node;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, pending};
 
-use crate::access::{Access, Gate, Token};
+use crate::access::{Access, Gate, NamedToken, Token};
 use crate::app::RenderMetrics;
 use crate::router::{self, Parts};
 
@@ -29,6 +29,7 @@ pub struct Api {
     node: Node,
     token: Option<Result<Token, &'static str>>,
     read_token: Option<Result<Token, &'static str>>,
+    named_tokens: Option<String>,
     allows_anonymous: bool,
     metrics: Option<RenderMetrics>,
     shutdown: BoxFuture<'static, ()>,
@@ -45,7 +46,15 @@ impl Api {
     /// change feed cover the whole namespace.
     pub fn new(node: Node) -> Self {
         let shutdown = pending().boxed();
-        Self { node, token: None, read_token: None, allows_anonymous: false, metrics: None, shutdown }
+        Self {
+            node,
+            token: None,
+            read_token: None,
+            named_tokens: None,
+            allows_anonymous: false,
+            metrics: None,
+            shutdown,
+        }
     }
 
     /// The bearer token that allows everything: one word of up to 4,096 ASCII characters.
@@ -57,6 +66,12 @@ impl Api {
     /// A bearer token that allows only reads. With no [`token`](Self::token) beside it, nobody may write.
     pub fn read_token(mut self, token: impl AsRef<str>) -> Self {
         self.read_token = Some(Token::new(token.as_ref()));
+        self
+    }
+
+    /// Named tokens with scopes, as the text of the file that `evenkeel token` writes.
+    pub fn tokens(mut self, toml: impl Into<String>) -> Self {
+        self.named_tokens = Some(toml.into());
         self
     }
 
@@ -100,12 +115,13 @@ impl Api {
             token.clone().transpose().map_err(refuse)
         };
         let refuse = |message: &str| Err(SettingsError(message.to_owned()));
-        match (checked("token", &self.token)?, checked("read token", &self.read_token)?) {
-            (None, None) if self.allows_anonymous => Ok(Access::Anonymous),
-            (None, None) => Ok(Access::Loopback),
+        let named = self.named_tokens.as_deref().map(NamedToken::all_in).transpose().map_err(SettingsError)?;
+        match (checked("token", &self.token)?, checked("read token", &self.read_token)?, named) {
+            (None, None, None) if self.allows_anonymous => Ok(Access::Anonymous),
+            (None, None, None) => Ok(Access::Loopback),
             _ if self.allows_anonymous => refuse("a token guards nothing beside `allow_anonymous`; remove one of them"),
-            (write, read) if write == read => refuse("the token and the read token are the same; give each its own"),
-            (write, read) => Ok(Access::Tokens { write, read }),
+            (write, read, named) => Access::tokens(write, read, named.unwrap_or_default())
+                .map_or_else(|| refuse("two of the tokens are the same; give each its own"), Ok),
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::Result;
 use crate::wire::Problem;
 
 pub const VERSION: HeaderName = HeaderName::from_static("evenkeel-version");
+pub const ENTRIES: HeaderName = HeaderName::from_static("evenkeel-entries");
 pub const MIN_VERSION: HeaderName = HeaderName::from_static("evenkeel-min-version");
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 

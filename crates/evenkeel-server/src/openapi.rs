@@ -20,6 +20,8 @@ pub const ENTRY_BY_QUERY: &str = "/v1/entry";
         (name = "read", description = "Answered from memory, as fresh as the request's headers ask"),
         (name = "write", description = "One commit each"),
         (name = "cluster", description = "Changes, and the other members"),
+        (name = "history", description = "Who changed what, and undoing it"),
+        (name = "admin", description = "For a token that administers"),
         (name = "session", description = "For clients that keep a mirror and caches of their own"),
         (name = "node", description = "This server"),
     )
@@ -71,6 +73,7 @@ fn add_what_is_common(path: &str, operation: &mut Value) {
     }));
     let in_path = [
         ("session", "The session's id.", json!({ "type": "string", "pattern": "^[0-9a-f]{16}$" })),
+        ("version", "The commit's version.", json!({ "type": "string" })),
         ("number", "The client's number for the hold.", json!({ "type": "integer", "format": "int64", "minimum": 1 })),
     ];
     let in_path = in_path.into_iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));

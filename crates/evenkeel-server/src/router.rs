@@ -50,9 +50,9 @@ pub fn build<S: Clone + Send + Sync + 'static>(parts: Parts) -> (Router<S>, Arc<
     (routes.route_layer(from_fn_with_state(app.clone(), admit)).with_state(app.clone()), app)
 }
 
-pub async fn admit(State(app): AppState, request: Request, next: Next) -> Response {
+pub async fn admit(State(app): AppState, mut request: Request, next: Next) -> Response {
     let has_body = !request.body().is_end_stream();
-    let response = match app.gate.check(&request) {
+    let response = match app.gate.check(&mut request) {
         Ok(()) => match answer(request, next).await {
             // The body may be unread, and then the connection ends. A client that is not told would use it again.
             refusal if has_body && matches!(refusal.status().as_u16(), 400..=408 | 413 | 503) => closing(refusal),

@@ -8,15 +8,39 @@ use percent_encoding::percent_decode_str;
 use crate::Result;
 use crate::wire::{self, Problem};
 
+const BY_PATH: &str = "/v1/entries/";
+
 /// The key in `/v1/entries/{key}` or in `/v1/entry?key=`.
 pub fn key(uri: &Uri) -> Result<Cow<'_, str>> {
-    let key = if let Some(encoded) = uri.path().strip_prefix("/v1/entries/") {
+    if is_by_path(uri) {
         let [] = query(uri, [])?;
-        decode(encoded)?
-    } else {
-        let [key] = query(uri, ["key"])?;
-        key.ok_or_else(|| Problem::invalid("the query has no key; add ?key=KEY"))?.into()
-    };
+        return key_in_path(uri);
+    }
+    let [key] = query(uri, ["key"])?;
+    required_key(key).map(Cow::from)
+}
+
+/// The same for a write, with its author and its message.
+pub fn key_and_note(uri: &Uri) -> Result<(Cow<'_, str>, [Option<String>; 2])> {
+    if is_by_path(uri) {
+        return Ok((key_in_path(uri)?, query(uri, ["author", "message"])?));
+    }
+    let [key, note @ ..] = query(uri, ["key", "author", "message"])?;
+    Ok((required_key(key)?.into(), note))
+}
+
+pub fn required_key(key: Option<String>) -> Result<String> {
+    let key = key.ok_or_else(|| Problem::invalid("the query has no key; add ?key=KEY"))?;
+    wire::check_key(&key)?;
+    Ok(key)
+}
+
+fn is_by_path(uri: &Uri) -> bool {
+    uri.path().starts_with(BY_PATH)
+}
+
+fn key_in_path(uri: &Uri) -> Result<Cow<'_, str>> {
+    let key = decode(&uri.path()[BY_PATH.len()..])?;
     wire::check_key(&key)?;
     Ok(key)
 }

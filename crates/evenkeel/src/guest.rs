@@ -1,15 +1,18 @@
 //! How a node answers to the cluster for a client in another process. It is for `evenkeel-server`, whose sessions
 //! decide what a client holds and for how long. Nothing here is supported.
 
+mod scope;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use self::scope::*;
 use crate::feed::Changes;
 use crate::mirror::Snapshot;
 use crate::model::{
-    Commit, Condition, Error, Fencing, Id, LISTED, Report, ReportedPin, ReportedWork, Result, Revision, Target,
-    Version, check_name, check_prefix,
+    Commit, Error, Fencing, Id, LISTED, Report, ReportedPin, ReportedWork, Result, Revision, Target, Version,
+    check_name, check_prefix,
 };
 use crate::node::{Feature, Lease, Node};
 use crate::runtime::Moment;

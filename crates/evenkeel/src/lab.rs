@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::backend::Namespace;
 pub use crate::backend::slots::{Log, Position, Seen, Sizes, Slot, SlotHost, Slots, Tail, Witness, paxos};
 pub use crate::backend::{
-    Backend, Finding, Head, Hints, History, InboxRow, MemberRecord, MemberRow, Membership, Memory, Outcome, Pruned,
-    Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
+    Backend, Finding, Head, Hints, History, InboxRow, Journal, MemberRecord, MemberRow, Membership, Memory, Outcome,
+    Pruned, Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
 pub use crate::model::Declaration;
 use crate::model::{ChangeKind, Detail, Error, ErrorKind};
@@ -28,7 +28,8 @@ pub fn paxos<D: paxos::Disk>(disk: D, geometry: paxos::Geometry, host: Arc<dyn H
 
 /// A store over any backend, on `host` or else on the real machine.
 pub fn store(backend: Arc<dyn Backend>, host: Option<Arc<dyn Host>>) -> Store {
-    Store::new(backend, Env::new(host), "memory", "default")
+    // Not this machine's user, so that a simulation sends the same bytes everywhere.
+    Store::new(backend, Env::new(host), "memory", "default", Some("lab".into()))
 }
 
 /// The backend under a store, to wrap.

@@ -28,6 +28,7 @@
 //! | keep something local in step | [`Reconciler`], or [`Node::changes`] |
 //! | know when every server has a change | [`Settle`], [`Pin`] and [`Fence`] |
 //! | change something in steps | [`StagedWork`], [`Claim`] and [`Intent`] |
+//! | see who changed what, and undo it | [`Store::log`] and [`Store::revert`] |
 //!
 //! Each store is a cargo feature: `sqlite` and `postgres` (both on by default), `mysql`, `etcd`, `zookeeper`
 //! and `pd`.
@@ -58,10 +59,10 @@ pub use coordination::{Claim, Fence, Intent, Pin, Settle, Verdict};
 pub use feed::{ChangeRequest, ChangeStream, Changes};
 pub use mirror::Snapshot;
 pub use model::{
-    Blocker, BlockerReason, BoxError, Change, ChangeKind, Commit, Entry, Error, ErrorKind, FailedCondition, FailingKey,
-    Page, Result, RowEvent, Tracked, Tracking, Version,
+    Blocker, BlockerReason, BoxError, Change, ChangeKind, Commit, Diff, Entry, Error, ErrorKind, FailedCondition,
+    FailingKey, HistoryRetention, Log, Page, PastValue, Record, Result, RowEvent, Tracked, Tracking, Version,
 };
 pub use node::{Freshness, HintState, Node, NodeBuilder, Status};
 pub use reconcile::{ReconcileOptions, Reconciler, Worker};
 pub use staged::{Progress, StagedWork, Step};
-pub use store::{Member, MemberFailure, MemberPin, Store, StoreBuilder};
+pub use store::{Finding, Member, MemberFailure, MemberPin, Severity, Store, StoreBuilder};

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use evenkeel::{ErrorKind, Member, Verdict, Version};
+use evenkeel::Version;
+use evenkeel_server::cli::wire::Member;
 use evenkeel_server::cli::{duration, wire};
-use serde_json::json;
 
 use super::track;
 use crate::arguments::Global;
+use crate::failure;
 use crate::output::Escaped;
 
 #[derive(clap::Args)]
@@ -27,9 +28,9 @@ impl Settle {
     pub async fn run(self, global: &Global) -> Result<()> {
         wire::check_prefix(&self.prefix)?;
         // A missing namespace reads as empty, and so has no version that could be named.
-        let store =
-            if self.version.is_some() { global.store_to_read().await? } else { global.existing_store().await? };
-        let version = store.settle(self.version).prefix(self.prefix).timeout(self.timeout).await?;
+        let target =
+            if self.version.is_some() { global.target_to_read().await? } else { global.existing_target().await? };
+        let version = target.settle(self.version, &self.prefix, self.timeout).await?;
         Ok(global.output().line(version, &wire::Committed { version })?)
     }
 }
@@ -51,17 +52,18 @@ enum Action {
 
 impl Nodes {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let store = global.store_to_read().await?;
+        let target = global.target_to_read().await?;
         if let Some(Action::Evict { name }) = self.action {
-            let evicted = store.evict(&name).await?;
+            let answer = target.evict(&name).await?;
+            let evicted = answer.evicted;
             ensure!(evicted > 0, "no live member is called {name:?}; `evenkeel nodes` lists them");
             let text = format!("evicted {evicted} {}", if evicted == 1 { "member" } else { "members" });
-            return Ok(global.output().line(text, &json!({ "evicted": evicted }))?);
+            return Ok(global.output().line(text, &answer)?);
         }
-        let members = store.members().await?;
+        let members = target.nodes().await?;
         let heading = ["NAME", "RELEASE", "VERSION", "LAG", "LEASE", "PINS", "FAILING"].map(String::from);
-        let text = table(&[heading].into_iter().chain(members.iter().map(row)).collect::<Vec<_>>());
-        Ok(global.output().line(text, &wire::Nodes::from(members))?)
+        let text = table(&[heading].into_iter().chain(members.nodes.iter().map(row)).collect::<Vec<_>>());
+        Ok(global.output().line(text, &members)?)
     }
 }
 
@@ -74,30 +76,23 @@ pub struct Verify {
 
 impl Verify {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let store = global.existing_store().await?;
-        let tracked = match store.tracked().await {
+        let target = global.existing_target().await?;
+        let tracked = match target.tracked().await {
             // It has no SQL.
-            Err(error) if error.kind() == ErrorKind::Invalid => Vec::new(),
-            Err(error) if error.kind() == ErrorKind::Incompatible => {
-                global.warn(&error.to_string()).map(|()| Vec::new())?
+            Err(error) if failure::kind(&error) == "invalid" => Vec::new(),
+            Err(error) if ["incompatible", "forbidden"].contains(&failure::kind(&error)) => {
+                global.warn(&format!("the tracking was not checked: {error}")).map(|()| Vec::new())?
             }
-            tracked => tracked?,
+            tracked => tracked?.tracked,
         };
-        let verdicts = store.verify(self.timeout).await?;
-        let word = |verdict: &Verdict| match verdict {
-            Verdict::Agrees => "agrees",
-            Verdict::Differs => "differs",
-            _ => "silent",
-        };
-        let rows: Vec<_> = verdicts.iter().map(|(member, v)| [member.name.clone(), word(v).to_owned()]).collect();
-        let nodes: Vec<_> =
-            verdicts.iter().map(|(m, v)| json!({ "id": m.id, "name": m.name, "verdict": word(v) })).collect();
+        let verdicts = target.verify(self.timeout).await?;
+        let rows: Vec<_> = verdicts.nodes.iter().map(|it| [it.name.clone(), it.verdict.clone()]).collect();
         let text = if rows.is_empty() { "there is no live member".to_owned() } else { table(&rows) };
-        global.output().line(text, &json!({ "nodes": nodes }))?;
+        global.output().line(text, &verdicts)?;
 
         let named =
-            |wanted| verdicts.iter().filter(move |(_, v)| *v == wanted).map(|(m, _)| &m.name).collect::<Vec<_>>();
-        match (named(Verdict::Differs), named(Verdict::Silent)) {
+            |wanted| verdicts.nodes.iter().filter(|it| it.verdict == wanted).map(|it| &it.name).collect::<Vec<_>>();
+        match (named("differs"), named("silent")) {
             (differ, _) if !differ.is_empty() => bail!("the mirrors of {differ:?} differ from the store; restart them"),
             (_, silent) if !silent.is_empty() => bail!("{silent:?} gave no digest in time; see `evenkeel nodes`"),
             _ => track::ensure_sound(&tracked),
@@ -116,9 +111,9 @@ fn row(member: &Member) -> [String; 7] {
         member.release.clone(),
         member.version.map_or("loading".to_owned(), |version| version.to_string()),
         member.lag.to_string(),
-        match member.lease_remaining {
-            Duration::ZERO => "expired".to_owned(),
-            left => format!("{:.1}s{}", left.as_secs_f64(), if member.is_evicted { " evicted" } else { "" }),
+        match member.lease_remaining_ms {
+            0 => "expired".to_owned(),
+            left => format!("{:.1}s{}", left as f64 / 1000.0, if member.evicted { " evicted" } else { "" }),
         },
         list(pins.collect()),
         list(member.failing.iter().map(|work| format!("{} ({})", work.key, work.error)).collect()),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use evenkeel::{Node, Store};
 use evenkeel_server::cli::wire::Problem;
-use evenkeel_server::cli::{self as server, Access, Token};
+use evenkeel_server::cli::{self as server, Access, Caller, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
@@ -43,6 +43,7 @@ struct Settings {
     retention_ms: Option<u64>,
     mirror: Option<Vec<String>>,
     create: Option<bool>,
+    history: Option<bool>,
 }
 
 impl Engine {
@@ -66,7 +67,7 @@ impl Engine {
             }
         };
         let settings = server::Settings {
-            access: watch::channel(Access::Tokens { write: Some(token), read: None }).1,
+            access: watch::channel(Access::Tokens(vec![Caller::parent(token)])).1,
             tls: watch::channel(None).1,
             idle_timeout: IDLE_TIMEOUT,
             max_connections: MOST_CONNECTIONS,
@@ -104,7 +105,7 @@ impl Settings {
     async fn open_store(&self) -> Result<Store, Problem> {
         let namespace = self.namespace.as_deref().unwrap_or("default");
         let url = account::add(self.store.trim(), self.user.as_deref(), self.password.as_deref())?;
-        let store = Store::builder(&url).namespace(namespace);
+        let store = Store::builder(&url).namespace(namespace).history(self.history != Some(false));
         if self.create != Some(false) {
             return Ok(store.open().await?);
         }

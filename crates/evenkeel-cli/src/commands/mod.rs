@@ -3,10 +3,14 @@
 mod cluster;
 mod completions;
 mod engine;
+mod history;
 mod maintain;
 mod read;
+mod remove;
 mod serve;
 mod signals;
+mod sync;
+mod token;
 mod track;
 mod transfer;
 mod watch;
@@ -30,6 +34,20 @@ pub enum Command {
     Touch(write::Touch),
     /// Print each change under a prefix as it comes, until stopped
     Watch(watch::Watch),
+    /// Print who changed what under a prefix, from the newest commit back
+    Log(history::Log),
+    /// Print each change to one key, as a diff
+    History(history::History),
+    /// Print one commit, as a diff
+    Show(history::Show),
+    /// Put back all that a commit replaced, unless any of it has changed since, and print the version
+    Revert(history::Revert),
+    /// Remove a key's past values from the history
+    Purge(history::Purge),
+    /// Print how much history is kept, or set that
+    Retention(history::Retention),
+    /// Make the entries under a prefix equal to the files in a folder
+    Sync(sync::Sync),
     /// Write the entries in a file, after checking all of it. Other entries stay
     Import(transfer::Import),
     /// Print the entries under a prefix as JSON Lines, all from one version
@@ -40,14 +58,22 @@ pub enum Command {
     Nodes(cluster::Nodes),
     /// Compare every live member's mirror with the store, and check the tracking
     Verify(cluster::Verify),
+    /// Check the connection, rights, pooler, hints, tracking and members, and say what to do
+    Doctor(maintain::Doctor),
+    /// Make a named token with a scope, and print it
+    Token(token::Token),
     /// Create whatever is missing, and bring a store of an older release up to date
     Init(maintain::Init),
     /// Add triggers that turn every write to one of your tables into a touch, or check them
     Track(track::Track),
     /// Remove this namespace's triggers from one of your tables
     Untrack(track::Untrack),
-    /// Forget old history. No entry is removed
+    /// Forget the old deletes and touches that nodes catch up from. No entry is removed
     Prune(maintain::Prune),
+    /// List the store's namespaces, or drop one
+    Namespaces(remove::Namespaces),
+    /// Remove all of Evenkeel from the store: the triggers on your tables, and then its own tables
+    Uninstall(remove::Uninstall),
     /// Run a node for the Java or Python client that started it, with settings from standard input
     Engine(engine::Engine),
     /// Print the script that completes these commands in a shell
@@ -75,6 +101,17 @@ impl Command {
             Self::Track(command) => command.run(global).await,
             Self::Untrack(command) => command.run(global).await,
             Self::Prune(command) => command.run(global).await,
+            Self::Log(command) => command.run(global).await,
+            Self::History(command) => command.run(global).await,
+            Self::Show(command) => command.run(global).await,
+            Self::Revert(command) => command.run(global).await,
+            Self::Purge(command) => command.run(global).await,
+            Self::Retention(command) => command.run(global).await,
+            Self::Sync(command) => command.run(global).await,
+            Self::Doctor(command) => command.run(global).await,
+            Self::Namespaces(command) => command.run(global).await,
+            Self::Uninstall(command) => command.run(global).await,
+            Self::Token(command) => command.run(global),
         }
     }
 }

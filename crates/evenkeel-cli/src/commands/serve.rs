@@ -32,20 +32,28 @@ pub struct Serve {
     /// The longest time between pulls: up to a third of the lease [default: 1s, or 250ms with no working hints]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     poll: Option<Duration>,
-    /// How long history is kept
+    /// How long deletes and touches are kept for nodes to catch up from
     #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration)]
     retention: Duration,
     /// Neither send nor hear hints, and rely on the poll
     #[arg(long)]
     no_hints: bool,
+    /// Put none of this server's commits on record
+    #[arg(long)]
+    no_history: bool,
+
     /// A file with the bearer token that allows everything
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// A file with a bearer token that allows only reads
     #[arg(long, value_name = "FILE")]
     read_token_file: Option<PathBuf>,
+    /// A file of named tokens with scopes, which `evenkeel token` writes
+    #[arg(long, value_name = "FILE")]
+    tokens: Option<PathBuf>,
+
     /// Let anyone who can connect read and write, with no token, beyond loopback too
-    #[arg(long, conflicts_with_all = ["token_file", "read_token_file"])]
+    #[arg(long, conflicts_with_all = ["token_file", "read_token_file", "tokens"])]
     allow_anonymous: bool,
     /// Serve HTTPS, with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
@@ -95,7 +103,10 @@ impl Serve {
 
         let start = async {
             let listener = TcpListener::bind(&addresses[..]).await;
-            anyhow::Ok((listener.with_context(advice)?, self.start_node(global.store().open().await?).await?))
+            anyhow::Ok((
+                listener.with_context(advice)?,
+                self.start_node(global.store()?.history(!self.no_history).open().await?).await?,
+            ))
         };
         let (listener, node) = tokio::select! {
             started = start => started?,
@@ -135,19 +146,18 @@ impl Serve {
 
     fn access(&self, is_exposed: bool) -> Result<Access, Problem> {
         let token = |file: &Option<PathBuf>| file.as_deref().map(server::read_token).transpose();
-        Ok(match (token(&self.token_file)?, token(&self.read_token_file)?) {
-            (None, None) if self.allow_anonymous => Access::Anonymous,
-            (None, None) if is_exposed => {
+        let named = self.tokens.as_deref().map(server::read_named_tokens).transpose()?;
+        Ok(match (token(&self.token_file)?, token(&self.read_token_file)?, named) {
+            (None, None, None) if self.allow_anonymous => Access::Anonymous,
+            (None, None, None) if is_exposed => {
                 return Err(Problem::invalid(format!(
                     "{} is beyond loopback, where anyone could write; give --token-file, or --allow-anonymous",
                     self.listen
                 )));
             }
-            (None, None) => Access::Loopback,
-            (write, read) if write == read => {
-                return Err(Problem::invalid("the two token files hold the same token; give each its own"));
-            }
-            (write, read) => Access::Tokens { write, read },
+            (None, None, None) => Access::Loopback,
+            (write, read, named) => Access::tokens(write, read, named.unwrap_or_default())
+                .ok_or_else(|| Problem::invalid("the token files hold the same token twice; give each its own"))?,
         })
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use evenkeel::Tracked;
+use evenkeel_server::cli::wire::admin::TrackedTable;
 use evenkeel_server::cli::wire::tracking::{self, Declaration};
 use serde_json::json;
 
@@ -56,7 +56,7 @@ impl Track {
             (None, None) => return list(global, self.check).await,
         };
         let trackings = declarations.iter().map(Declaration::tracking).collect::<Result<Vec<_>, _>>()?;
-        let store = global.store().open().await?;
+        let store = global.store()?.open().await?;
         if self.print_sql {
             return print_sql(global, &store.track_all_sql(&trackings).await?);
         }
@@ -76,25 +76,23 @@ impl Track {
 }
 
 /// Fails if the writes to any of these tables are not being recorded.
-pub(super) fn ensure_sound(tracked: &[Tracked]) -> Result<()> {
-    let fault = |it: &Tracked| Some(format!("{:?} is not tracked: {}", it.table, it.fault.as_ref()?));
+pub(super) fn ensure_sound(tracked: &[TrackedTable]) -> Result<()> {
+    let fault = |it: &TrackedTable| Some(format!("{:?} is not tracked: {}", it.table, it.fault.as_ref()?));
     let faults: Vec<_> = tracked.iter().filter_map(fault).collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
 
 async fn list(global: &Global, must_be_sound: bool) -> Result<()> {
-    let tracked = global.existing_store().await?.tracked().await?;
-    let on = |it: &Tracked| it.events.iter().map(|event| format!("{event:?}").to_lowercase()).collect::<Vec<_>>();
-    let row = |it: &Tracked| {
-        let (key, state) = (it.key.clone() + if it.is_prefix { "*" } else { "" }, it.fault.as_deref().unwrap_or("ok"));
-        [it.table.clone(), key, on(it).join(","), state.to_owned()]
+    let tracked = global.existing_target().await?.tracked().await?;
+    let row = |it: &TrackedTable| {
+        let (key, state) = (it.key.clone() + if it.prefix { "*" } else { "" }, it.fault.as_deref().unwrap_or("ok"));
+        [it.table.clone(), key, it.on.join(","), state.to_owned()]
     };
-    let object = |it: &Tracked| json!({ "table": it.table, "key": it.key, "prefix": it.is_prefix, "on": on(it), "fault": it.fault });
     let heading = ["TABLE", "KEY", "ON", "STATE"].map(String::from);
-    let text = table(&[heading].into_iter().chain(tracked.iter().map(row)).collect::<Vec<_>>());
-    global.output().line(text, &json!({ "tracked": tracked.iter().map(object).collect::<Vec<_>>() }))?;
-    if must_be_sound { ensure_sound(&tracked) } else { Ok(()) }
+    let text = table(&[heading].into_iter().chain(tracked.tracked.iter().map(row)).collect::<Vec<_>>());
+    global.output().line(text, &tracked)?;
+    if must_be_sound { ensure_sound(&tracked.tracked) } else { Ok(()) }
 }
 
 fn read(path: &Path) -> Result<Vec<Declaration>> {
@@ -123,7 +121,7 @@ pub struct Untrack {
 
 impl Untrack {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let store = global.store().open().await?;
+        let store = global.store()?.open().await?;
         if self.print_sql {
             return print_sql(global, &store.untrack_sql(&self.table).await?);
         }

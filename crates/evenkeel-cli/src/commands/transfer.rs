@@ -9,21 +9,31 @@ use evenkeel_server::cli::wire;
 use serde_json::json;
 
 use super::signals::stop_signal;
+use super::write::Note;
 use crate::arguments::Global;
 use crate::output::entries;
-use crate::transfer::{Exported, Progress, Spool};
+use crate::target::Found;
+use crate::transfer::{Exported, Format, Progress, Spool};
 
 #[derive(clap::Args)]
 pub struct Import {
     /// JSON Lines or one JSON array of {"key", "value"}, in UTF-8 or UTF-16. With -, standard input
     file: PathBuf,
+
+    /// Read another tool's file
+    #[arg(long)]
+    format: Option<Format>,
+
+    #[command(flatten)]
+    note: Note,
 }
 
 impl Import {
     pub async fn run(self, global: &Global) -> Result<()> {
+        self.note.check()?;
         let mut stop = std::pin::pin!(stop_signal()?);
         let checked = tokio::select! {
-            checked = tokio::task::spawn_blocking(move || check(&self.file)) => checked?,
+            checked = tokio::task::spawn_blocking(move || check(&self.file, self.format)) => checked?,
             () = &mut stop => Err(anyhow!("the import was interrupted")),
         };
         let mut spool = checked.context("nothing was imported")?;
@@ -31,12 +41,12 @@ impl Import {
         let total = spool.entries;
         let mut progress = Progress::new("imported", Some(total));
         let write = async {
-            let store = global.store().open().await?;
+            let target = global.target().await?;
             while let Some((commit, entries)) = spool.next_commit()? {
-                store.commit(commit).await?;
+                target.commit(self.note.add_to(commit)).await?;
                 progress.add(entries);
             }
-            Ok(store.head().await?)
+            target.head().await
         };
         let written = tokio::select! {
             written = write => written,
@@ -47,10 +57,10 @@ impl Import {
         let version = written.with_context(|| {
             format!("the import stopped after {done} of {total} entries, and it is safe to run it again")
         })?;
-        if let Some((line, more)) = spool.nulls {
+        if let Some((place, more)) = spool.nulls {
             let more = if more > 0 { format!(" and {more} more") } else { String::new() };
             global.output().warn(&format!(
-                r#"line {line}{more}: a value of null was stored as the text null; write "null" if you mean that, or "" for an empty value"#
+                r#"{place}{more}: a value of null was stored as the text null; write "null" if you mean that, or "" for an empty value"#
             ));
         }
         let text = format!("imported {}, at version {version}", entries(total));
@@ -58,11 +68,11 @@ impl Import {
     }
 }
 
-fn check(path: &Path) -> Result<Spool> {
+fn check(path: &Path, format: Option<Format>) -> Result<Spool> {
     if path == Path::new("-") {
-        return Spool::check(io::stdin());
+        return Spool::check(io::stdin(), format);
     }
-    Spool::check(File::open(path).with_context(|| format!("cannot open {path:?}"))?)
+    Spool::check(File::open(path).with_context(|| format!("cannot open {path:?}"))?, format)
 }
 
 #[derive(clap::Args)]
@@ -75,15 +85,15 @@ impl Export {
     pub async fn run(self, global: &Global) -> Result<()> {
         let prefix = self.prefix.unwrap_or_default();
         wire::check_prefix(&prefix)?;
-        let store = global.store_to_read().await?;
+        let target = global.target_to_read().await?;
         let mut output = global.output();
         let mut progress = Progress::new("exported", None).hide_if(io::stdout().is_terminal());
-        let print = |entry: evenkeel::Entry| -> Result<()> {
-            output.json(&Exported::from(&entry))?;
+        let print = |(key, value, _): Found| -> Result<()> {
+            output.json(&Exported { key, value: value.into() })?;
             progress.add(1);
             Ok(output.stream.write_all(b"\n")?)
         };
-        let version = store.scan(&prefix, print).await.context("the export is not whole")?;
+        let version = target.scan(&prefix, print).await.context("the export is not whole")?;
         output.stream.flush().context("the export is not whole")?;
         let exported = progress.done();
         drop(progress);

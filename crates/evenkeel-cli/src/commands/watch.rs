@@ -4,12 +4,17 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use evenkeel::{Node, Version};
+use evenkeel::{Node, Store, Version};
 use evenkeel_server::cli::wire;
+use serde_json::json;
 
 use super::signals::stop_signal;
 use crate::arguments::Global;
-use crate::output::{Escaped, Output};
+use crate::failure;
+use crate::output::Escaped;
+use crate::target::{Server, Target};
+
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Watch {
@@ -25,34 +30,90 @@ impl Watch {
         let prefix = self.prefix.unwrap_or_default();
         wire::check_prefix(&prefix)?;
         let stop = stop_signal()?;
-        let builder = Node::builder(global.store_to_follow().await?).name(format!("watch-{}", std::process::id()));
-        // It does not know the cluster's retention, so it prunes nothing.
-        let node = builder.no_mirror().retention(Duration::MAX).start().await?;
-        let follow = async {
-            let mut feed = node.changes(prefix).since(self.since).stream();
-            let mut is_failing = false;
-            while let Some(answer) = feed.next().await {
-                match &answer {
-                    Ok(answer) => print(answer, &mut global.output())?,
-                    Err(_) if is_failing => {}
-                    Err(error) => writeln!(io::stderr(), "waiting: {}", Escaped::message(&error.to_string()))?,
-                }
-                is_failing = answer.is_err();
-            }
-            Ok(())
-        };
-        let result = tokio::select! {
-            result = follow => result,
-            () = stop => Ok(()),
-        };
-        node.shutdown().await;
-        result
+        let printer = Printer { global, is_failing: false };
+        match global.target_to_follow().await? {
+            Target::Store(store) => follow_store(store, prefix, self.since, printer, stop).await,
+            Target::Server(server) => tokio::select! {
+                result = follow_server(server, prefix, self.since, printer) => result,
+                () = stop => Ok(()),
+            },
+        }
     }
 }
 
-fn print(answer: &evenkeel::Changes, output: &mut Output) -> io::Result<()> {
-    let reset = answer.is_reset.then(|| format!("reset\t{}", answer.version));
-    let changes =
-        answer.changes.iter().map(|c| format!("{}\t{}", c.kind().as_str(), Escaped::data(c.key().as_bytes())));
-    output.line(reset.into_iter().chain(changes).collect::<Vec<_>>().join("\n"), &wire::Changes::from(answer))
+async fn follow_store(
+    store: Store,
+    prefix: String,
+    since: Option<Version>,
+    mut printer: Printer<'_>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    let builder = Node::builder(store).name(format!("watch-{}", std::process::id()));
+    // It does not know the cluster's retention, so it prunes nothing.
+    let node = builder.no_mirror().retention(Duration::MAX).start().await?;
+    let follow = async {
+        let mut feed = node.changes(prefix).since(since).stream();
+        while let Some(answer) = feed.next().await {
+            printer.print(answer.as_ref().map(wire::Changes::from))?;
+        }
+        Ok(())
+    };
+    let result = tokio::select! {
+        result = follow => result,
+        () = stop => Ok(()),
+    };
+    node.shutdown().await;
+    result
+}
+
+async fn follow_server(
+    server: Server,
+    prefix: String,
+    mut since: Option<Version>,
+    mut printer: Printer<'_>,
+) -> Result<()> {
+    let mut has_answered = false;
+    loop {
+        let query =
+            json!({ "prefix": prefix, "since": since.map_or(String::new(), |it| it.to_string()), "wait": "20s" });
+        let answer = match server.get::<wire::Changes>("changes", &query).await {
+            Ok(answer) => answer,
+            Err(error)
+                if !has_answered || ["invalid", "unauthorized", "forbidden"].contains(&failure::kind(&error)) =>
+            {
+                return Err(error);
+            }
+            Err(error) => {
+                printer.print(Err(error))?;
+                tokio::time::sleep(PAUSE_AFTER_ERROR).await;
+                continue;
+            }
+        };
+        (since, has_answered) = (Some(answer.version), true);
+        printer.print(anyhow::Ok(answer))?;
+    }
+}
+
+struct Printer<'a> {
+    global: &'a Global,
+    is_failing: bool,
+}
+
+impl Printer<'_> {
+    /// Of failures in a row, only the first is printed.
+    fn print(&mut self, answer: Result<wire::Changes, impl ToString>) -> io::Result<()> {
+        let was_failing = std::mem::replace(&mut self.is_failing, answer.is_err());
+        match answer {
+            Ok(answer) if answer.reset || !answer.changes.is_empty() => {
+                let reset = answer.reset.then(|| format!("reset\t{}", answer.version));
+                let changes = answer
+                    .changes
+                    .iter()
+                    .map(|it| format!("{}\t{}", Escaped::message(&it.op), Escaped::data(it.key.as_bytes())));
+                self.global.output().line(reset.into_iter().chain(changes).collect::<Vec<_>>().join("\n"), &answer)
+            }
+            Err(error) if !was_failing => writeln!(io::stderr(), "waiting: {}", Escaped::message(&error.to_string())),
+            _ => Ok(()),
+        }
+    }
 }

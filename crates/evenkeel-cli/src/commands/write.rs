@@ -2,15 +2,19 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use evenkeel::{Commit, Store, Version};
+use evenkeel::{Commit, Version};
 use evenkeel_server::cli::wire::{self, Problem};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::arguments::Global;
 use crate::output::entries;
+use crate::target::{Found, Target};
+
+pub(super) const SETTLE_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Put {
@@ -59,18 +63,18 @@ impl Delete {
         }
         let commit = self.options.on_prefix(&self.key).delete_prefix(&self.key);
         commit.check()?;
-        let store = global.store().open().await?;
+        let target = global.target().await?;
         // An empty prefix is most often a variable that was not set. Asking about others would stall scripts.
         if self.key.is_empty() && !self.yes && io::stdin().is_terminal() && io::stderr().is_terminal() {
-            confirm_deleting_all(&store).await?;
+            confirm_deleting_all(&target).await?;
         }
-        let (count, counted_at) = count(&store, &self.key).await?;
-        let version = store.commit(commit).await?;
+        let (count, counted_at) = count(&target, &self.key).await?;
+        let version = target.commit(commit).await?;
         // The store does not say how many it deleted, and another commit may have come between.
         let is_exact = version.revision() == counted_at.revision() + 1;
         let (about, field) = if is_exact { ("", "deleted") } else { ("about ", "deleted_about") };
         let said = format!("deleted {about}{}", entries(count));
-        self.options.finish(&store, version, &self.key, global).await.with_context(|| said.clone())?;
+        self.options.finish(&target, version, &self.key, global).await.with_context(|| said.clone())?;
         global.output().note(said, &json!({ field: count }));
         Ok(())
     }
@@ -110,48 +114,86 @@ struct WriteOptions {
     /// Then wait, for up to 30s, until every server has the write and holds no older pin on the key
     #[arg(long)]
     settle: bool,
+
+    #[command(flatten)]
+    note: Note,
 }
 
 impl WriteOptions {
     fn on_key(&self, key: &str) -> Commit {
-        match self.if_version {
+        self.note.add_to(match self.if_version {
             Some(version) => Commit::new().if_version(key, version),
             None if self.if_absent => Commit::new().if_absent(key),
             None => Commit::new(),
-        }
+        })
     }
 
     fn on_prefix(&self, prefix: &str) -> Commit {
-        self.if_version.map_or_else(Commit::new, |since| Commit::new().if_unchanged(prefix, since))
+        self.note.add_to(self.if_version.map_or_else(Commit::new, |since| Commit::new().if_unchanged(prefix, since)))
     }
 
     async fn send(&self, commit: Commit, key: &str, global: &Global) -> Result<()> {
         commit.check()?;
-        let store = global.store().open().await?;
-        self.finish(&store, store.commit(commit).await?, key, global).await
+        let target = global.target().await?;
+        self.finish(&target, target.commit(commit).await?, key, global).await
     }
 
-    async fn finish(&self, store: &Store, version: Version, key: &str, global: &Global) -> Result<()> {
-        if self.settle {
-            store.settle(version).prefix(key).await.with_context(|| format!("version {version} was written"))?;
-        }
-        let printed = global.output().line(version, &wire::Committed { version });
-        printed.with_context(|| format!("version {version} was written, but could not be printed"))
+    async fn finish(&self, target: &Target, version: Version, key: &str, global: &Global) -> Result<()> {
+        print_version(global, target, version, self.settle.then_some(key)).await
     }
 }
 
-async fn count(store: &Store, prefix: &str) -> Result<(u64, Version)> {
+/// What the history is to say of a write.
+#[derive(clap::Args)]
+pub(super) struct Note {
+    /// Why, for the history
+    #[arg(long, short, value_name = "TEXT")]
+    pub(super) message: Option<String>,
+
+    /// Who, for the history. A named token's name takes its place [default: this user and host]
+    #[arg(long, value_name = "NAME")]
+    pub(super) author: Option<String>,
+}
+
+impl Note {
+    pub(super) fn add_to(&self, commit: Commit) -> Commit {
+        wire::noted(commit, self.author.clone(), self.message.clone())
+    }
+
+    pub(super) fn check(&self) -> evenkeel::Result<()> {
+        self.add_to(Commit::new().touch_prefix("")).check()
+    }
+}
+
+/// Ends a write, after settling under a prefix if there is one.
+pub(super) async fn print_version(
+    global: &Global,
+    target: &Target,
+    version: Version,
+    settled: Option<&str>,
+) -> Result<()> {
+    if let Some(prefix) = settled {
+        target
+            .settle(Some(version), prefix, SETTLE_WAIT)
+            .await
+            .with_context(|| format!("version {version} was written"))?;
+    }
+    let printed = global.output().line(version, &wire::Committed { version });
+    printed.with_context(|| format!("version {version} was written, but could not be printed"))
+}
+
+async fn count(target: &Target, prefix: &str) -> Result<(u64, Version)> {
     let mut count = 0;
-    let add = |_| {
+    let add = |_: Found| {
         count += 1;
-        anyhow::Ok(())
+        Ok(())
     };
-    let version = store.scan(prefix, add).await?;
+    let version = target.scan(prefix, add).await?;
     Ok((count, version))
 }
 
-async fn confirm_deleting_all(store: &Store) -> Result<()> {
-    let (namespace, all) = (store.namespace(), entries(count(store, "").await?.0));
+async fn confirm_deleting_all(target: &Target) -> Result<()> {
+    let (namespace, all) = (target.namespace().await?, entries(count(target, "").await?.0));
     write!(io::stderr(), "The prefix is empty. Delete everything in the namespace {namespace} ({all})? [y/N] ")?;
     let mut answer = String::new();
     BufReader::new(tokio::io::stdin()).read_line(&mut answer).await.context("cannot read the answer")?;

@@ -1,11 +1,14 @@
-//! The files of `import` and `export`.
+//! The files of `import`, `export` and `sync`.
 
 mod encoding;
+pub mod folder;
+mod foreign;
 mod objects;
 mod progress;
 mod record;
 mod spool;
 
+pub use self::foreign::Format;
 pub use self::progress::Progress;
 pub use self::record::Exported;
-pub use self::spool::Spool;
+pub use self::spool::{COMMIT_BYTES, Spool, weight};

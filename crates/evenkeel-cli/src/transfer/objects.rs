@@ -77,7 +77,10 @@ impl Objects {
         while depth > 0
             && let Some(byte) = self.byte()?
         {
-            ensure!(object.len() < LONGEST_OBJECT, "the entry has no end, or its value is past the limit of 1 MiB");
+            ensure!(
+                object.len() < LONGEST_OBJECT,
+                "the entry has no end, or its value is past the limit of 1 MiB; if this is one object of many keys, give --format etcd or --format json"
+            );
             object.push(byte);
             match (strings.holds(byte), byte) {
                 (false, b'{') => depth += 1,

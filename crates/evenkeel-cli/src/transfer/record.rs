@@ -12,15 +12,9 @@ use super::objects::Strings;
 
 #[derive(Serialize)]
 pub struct Exported<'a> {
-    key: &'a str,
+    pub key: &'a str,
     #[serde(flatten)]
-    value: EntryValue<'a>,
-}
-
-impl<'a> From<&'a evenkeel::Entry> for Exported<'a> {
-    fn from(entry: &'a evenkeel::Entry) -> Self {
-        Self { key: entry.key(), value: entry.value().into() }
-    }
+    pub value: EntryValue<'a>,
 }
 
 #[derive(Deserialize)]
@@ -46,19 +40,31 @@ pub struct Record {
 pub fn parse(object: &[u8]) -> Result<Record> {
     let object = str::from_utf8(object).map_err(|_| anyhow!("this is not UTF-8; save the file as UTF-8"))?;
     let Imported { key, value, value_base64, .. } = serde_json::from_str(object).map_err(malformed)?;
-    let is_null = value.is_some_and(|json| json.get() == "null") && value_base64.is_none();
-    let value = match (value.map(RawValue::get), value_base64) {
-        (None | Some("null"), Some(encoded)) => BASE64_STANDARD
-            .decode(encoded)
-            .ok()
-            .context("value_base64 is malformed; use the standard alphabet, with padding")?,
-        (Some(json), None) if json.starts_with('"') => serde_json::from_str::<String>(json).map_err(malformed)?.into(),
-        (Some(json), None) => compact(json),
+    match (value.map(RawValue::get), value_base64) {
+        (None | Some("null"), Some(encoded)) => {
+            let value = BASE64_STANDARD.decode(encoded).ok();
+            Record::new(key, value.context("value_base64 is malformed; use the standard alphabet, with padding")?)
+        }
+        (Some(json), None) => Record::of_json(key, json),
         _ => bail!("give the entry exactly one of value and value_base64"),
-    };
-    wire::check_key(&key).map_err(|error| anyhow!("{error}"))?;
-    ensure!(value.len() <= Commit::MAX_VALUE_BYTES, "{}", Problem::value_too_large());
-    Ok(Record { key, value, is_null })
+    }
+}
+
+impl Record {
+    pub fn new(key: String, value: Vec<u8>) -> Result<Self> {
+        wire::check_key(&key).map_err(|error| anyhow!("{error}"))?;
+        ensure!(value.len() <= Commit::MAX_VALUE_BYTES, "{}", Problem::value_too_large());
+        Ok(Self { key, value, is_null: false })
+    }
+
+    /// A string is stored as its text, and anything else as JSON.
+    pub fn of_json(key: String, json: &str) -> Result<Self> {
+        let value = match json.starts_with('"') {
+            true => serde_json::from_str::<String>(json).map_err(malformed)?.into(),
+            false => compact(json),
+        };
+        Ok(Self { is_null: json == "null", ..Self::new(key, value)? })
+    }
 }
 
 /// Only the layout goes, so the bytes do not depend on how the file was indented. Numbers and order stay as written.

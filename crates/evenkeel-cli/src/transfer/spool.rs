@@ -4,21 +4,26 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use evenkeel::Commit;
 use sha2::{Digest, Sha256};
 
 use super::objects::Objects;
 use super::record::Record;
-use super::{Progress, encoding, record};
+use super::{Format, Progress, encoding, record};
 
 /// Each commit stays inside etcd's default request limit, which is the lowest of any store.
-const COMMIT_BYTES: usize = 1 << 20;
+pub const COMMIT_BYTES: usize = 1 << 20;
+
+/// About what a put takes of that.
+pub fn weight(key: &str, value: &[u8]) -> usize {
+    4 * key.len() + value.len() + 300
+}
 
 pub struct Spool {
     pub entries: u64,
-    /// The first line whose value is `null`, and how many more there are.
-    pub nulls: Option<(u64, u64)>,
+    /// The first place whose value is `null`, and how many more there are.
+    pub nulls: Option<(String, u64)>,
     file: BufReader<File>,
     unread: u64,
     /// The entry that did not fit in the last commit.
@@ -26,24 +31,40 @@ pub struct Spool {
 }
 
 impl Spool {
-    /// Reads all of `input`. Its memory is a few words for each key.
-    pub fn check(input: impl Read + 'static) -> Result<Self> {
+    /// Reads all of `input`. For a file of Evenkeel's own, its memory is a few words for each key.
+    pub fn check(input: impl Read + 'static, format: Option<Format>) -> Result<Self> {
+        let text = encoding::decode(input)?;
+        if let Some(format) = format {
+            return Self::fill("entry", (1..).zip(format.read(text)?));
+        }
+        let (mut objects, mut is_first) = (Objects::new(text), true);
+        let mut parse = |object: Vec<u8>| {
+            let may_be_foreign = std::mem::take(&mut is_first);
+            record::parse(&object)
+                .map_err(|cause| Format::advice(&object).filter(|_| may_be_foreign).map_or(cause, |it| anyhow!(it)))
+        };
+        let records = std::iter::from_fn(|| {
+            let record = objects.next().transpose()?.and_then(&mut parse);
+            Some((objects.start_line, record))
+        });
+        Self::fill("line", records)
+    }
+
+    /// Each record comes with its number, which counts this `unit`.
+    fn fill(unit: &str, records: impl Iterator<Item = (u64, Result<Record>)>) -> Result<Self> {
         const ADVICE: &str = "cannot keep the input in a temporary file; free some space, or set TMPDIR";
-        let mut objects = Objects::new(encoding::decode(input)?);
         let mut file = BufWriter::new(tempfile::tempfile().context(ADVICE)?);
         let (mut seen, mut progress) = (HashMap::new(), Progress::new("checked", None));
         let mut nulls = None;
-        loop {
-            let entry = objects.next().and_then(|object| object.map(|object| record::parse(&object)).transpose());
-            let line = objects.start_line;
-            let Some(Record { key, value, is_null }) = entry.with_context(|| format!("line {line}"))? else { break };
+        for (number, record) in records {
+            let Record { key, value, is_null } = record.with_context(|| format!("{unit} {number}"))?;
             if is_null {
-                nulls = Some(nulls.map_or((line, 0), |(first, more)| (first, more + 1)));
+                nulls = Some(nulls.map_or_else(|| (format!("{unit} {number}"), 0), |(first, more)| (first, more + 1)));
             }
-            let (first_line, first_value) = *seen.entry(digest(key.as_bytes())).or_insert((line, digest(&value)));
+            let (first, first_value) = *seen.entry(digest(key.as_bytes())).or_insert((number, digest(&value)));
             ensure!(
                 first_value == digest(&value),
-                "line {line}: {key:?} has another value on line {first_line}; keep one"
+                "{unit} {number}: {key:?} has another value on {unit} {first}; keep one"
             );
             if seen.len() as u64 > progress.done() {
                 [key.as_bytes(), &value]
@@ -70,7 +91,7 @@ impl Spool {
         while count < Commit::MAX_OPERATIONS
             && let Some((key, value)) = self.next_entry()?
         {
-            bytes += 4 * key.len() + value.len() + 300;
+            bytes += weight(&key, &value);
             if count > 0 && bytes > COMMIT_BYTES {
                 self.held_over = Some((key, value));
                 break;

@@ -5,6 +5,7 @@ use evenkeel_lab::process::http_client;
 use evenkeel_lab::tls::Certificates;
 use evenkeel_lab::{Database, Kind, Proxy, Server, eventually};
 use reqwest::{Certificate, Method};
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::{BINARY, command, get, lone_server, put, run, send};
@@ -29,7 +30,7 @@ async fn every_route_in_the_spec_asks_for_the_token_that_it_should() -> Result<(
     let mut requests = vec![(Method::GET, "/v1/changes?follower=f".to_owned())];
     requests.push((Method::GET, "/v1/changes?prefix=a&%66ollower=f".to_owned()));
     for (path, methods) in spec["paths"].as_object().context("the spec has no paths")? {
-        let query = if path == "/v1/entry" { "?key=k" } else { "" };
+        let query = if path.ends_with("/entry") || path == "/v1/history" { "?key=k" } else { "" };
         let path = path.replace("{key}", "k").replace("{name}", "page.js") + query;
         for method in methods.as_object().context("a path has no methods")?.keys() {
             requests.push((method.to_uppercase().parse()?, path.clone()));
@@ -43,21 +44,33 @@ async fn every_route_in_the_spec_asks_for_the_token_that_it_should() -> Result<(
     for (method, path) in requests {
         let is_open = ["/", "/assets/page.js", "/livez", "/readyz"].contains(&&*path);
         let is_write = method != Method::GET || path.contains("ollower") || path.contains("sessions");
-        let body = if path == "/v1/commit" { r#"{"ops": [{"op": "touch", "key": "k"}]}"# } else { "{}" };
+        let administers = ["/v1/doctor", "/v1/tracking"].contains(&&*path);
         for token in [None, Some("wrong"), Some(&FULL[..4]), Some(READ), Some(FULL)] {
             let before = send(server.put("/v1/entries/k").bearer_auth(FULL)).await?.version()?;
-            let request = server.request(method.clone(), &path).body(body);
-            let timed =
-                if path == "/v1/settle" { request.body(r#"{"prefix": "z", "timeout": "0s"}"#) } else { request };
-            let answer = send(token.into_iter().fold(timed, |request, token| request.bearer_auth(token))).await?;
+            let body = match &*path {
+                "/v1/commit" => json!({ "ops": [{ "op": "touch", "key": "k" }] }),
+                "/v1/settle" => json!({ "prefix": "z", "timeout": "0s" }),
+                "/v1/verify" => json!({ "timeout": "0s" }),
+                "/v1/revert" => json!({ "version": before }),
+                "/v1/purge" => json!({ "key": "other" }),
+                "/v1/evict" => json!({ "name": "nobody" }),
+                "/v1/prune" => json!({ "older_than_ms": 60_000 }),
+                _ => json!({}),
+            };
+            let request = server.request(method.clone(), &path.replace("{version}", &before)).json(&body);
+            let answer = send(token.into_iter().fold(request, |request, token| request.bearer_auth(token))).await?;
             match token {
                 _ if is_open => assert_eq!(answer.status, 200, "{method} {path}"),
                 // The named followers above hold a settle up.
                 Some(FULL) if path == "/v1/settle" => assert!(matches!(answer.status, 200 | 504), "{answer:?}"),
                 // There is no such session, and the body suits few of its routes.
                 Some(FULL) if path.contains("{session}") => assert!(matches!(answer.status, 200 | 400 | 410)),
-                Some(FULL) if path == "/v1/tracking" => drop(answer.fails(403, "forbidden", "shared server")),
+                Some(FULL) if path == "/v1/tracking" && is_write => {
+                    drop(answer.fails(403, "forbidden", "shared server"))
+                }
+                Some(FULL) if path == "/v1/tracking" => drop(answer.fails(400, "invalid", "no SQL")),
                 Some(FULL) => assert_eq!(answer.status, 200, "{method} {path}: {answer:?}"),
+                Some(READ) if administers && !is_write => drop(answer.fails(403, "forbidden", "administer")),
                 Some(READ) if !is_write => assert_eq!(answer.status, 200, "{method} {path}: {answer:?}"),
                 Some(READ) => drop(answer.fails(403, "forbidden", "only reads")),
                 _ => {

@@ -50,6 +50,26 @@ on_stores! { sql:
     }
 }
 
+on_stores! { [sqlite, postgres, mysql, etcd]:
+    async fn what_the_release_writes_is_a_gap_in_the_history(kind: Kind) -> Result<()> {
+        let (site, released) = (Site::new(kind).await?, released()?);
+        let put_as_released = async |value| run(&mut command_of(&released, &["put", "k", value, "--store", &site.database.url()]), b"").await?.text();
+        put_as_released("1").await?;
+        site.ok(&["put", "k", "2"]).await?;
+        if kind == Kind::Postgres {
+            site.run(&["log"]).await?.fails(1, "evenkeel init");
+        }
+        site.ok(&["init"]).await?;
+        let hidden = put_as_released("3").await?;
+        let recorded = site.ok(&["put", "k", "4"]).await?;
+        assert_eq!(site.json(&["log"]).await?["gaps"][0]["last"], 3);
+        site.run(&["revert", &hidden]).await?.fails(1, "release 0.1.0");
+        site.ok(&["revert", &recorded]).await?;
+        assert_eq!(site.ok(&["get", "k"]).await?, "3");
+        Ok(())
+    }
+}
+
 /// Each reads the other's write, and a settle on each waits for the other.
 async fn work_together(site: &Site, [old, new]: [&Server; 2], key: &str) -> Result<()> {
     for (writer, reader, name) in [(old, new, "new"), (new, old, "old")] {

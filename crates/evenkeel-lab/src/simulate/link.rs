@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use evenkeel::lab::{
-    self, Backend, Declaration, Finding, Head, Hints, History, Host, InboxRow, MemberRecord, MemberRow, Membership,
-    Outcome, Pruned, Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
+    self, Backend, Declaration, Finding, Head, Hints, History, Host, InboxRow, Journal, MemberRecord, MemberRow,
+    Membership, Outcome, Pruned, Pull, Pulled, REQUEST_TIMEOUT, Renewal, Scan, Signal, Signals, Tracking, Write,
 };
 use evenkeel::{ChangeKind, Entry, Result, Version};
 use futures_util::FutureExt;
@@ -222,6 +222,11 @@ fn at_once<T>(call: BoxFuture<'_, Result<T>>) -> T {
 }
 
 impl Backend for Link {
+    /// No checker reads the history, so pruning it meets no weather.
+    fn journal(&self) -> &dyn Journal {
+        &self.world.memory
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         Some(self)
     }

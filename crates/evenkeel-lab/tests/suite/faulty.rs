@@ -103,6 +103,10 @@ impl Gate {
 }
 
 impl Backend for Faulty {
+    fn journal(&self) -> &dyn Journal {
+        self.inner.journal()
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         self.inner.signals().and(Some(self))
     }

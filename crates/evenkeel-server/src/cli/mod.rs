@@ -8,17 +8,15 @@ mod token_file;
 pub use tokio_rustls::TlsAcceptor;
 
 pub use self::server::{Settings, serve};
-pub use self::token_file::read_token;
-pub use crate::access::{Access, Token};
+pub use self::token_file::{read_named_tokens, read_token, read_token_text};
+pub use crate::access::{Access, Caller, NamedToken, Token};
 pub use crate::duration::duration;
 
 /// The API's JSON, which commands print under `--json`.
 pub mod wire {
     pub use crate::wire::answers::{Entry, EntryValue};
-    pub use crate::wire::{Blocker, Changes, Committed, Nodes, Problem, check_key, tracking};
-
-    /// Holds a prefix to the library's rules, with no store at hand.
-    pub fn check_prefix(prefix: &str) -> evenkeel::Result<()> {
-        evenkeel::Commit::new().touch_prefix(prefix).check()
-    }
+    pub use crate::wire::{
+        Blocker, Changes, CommitRequest, Committed, Member, Nodes, Problem, admin, check_key, check_prefix, history,
+        noted, tracking,
+    };
 }

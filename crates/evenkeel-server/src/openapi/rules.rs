@@ -9,11 +9,12 @@ const BASE64: &str = "([A-Za-z0-9+/]{4})*([A-Za-z0-9+/][AQgw]==|[A-Za-z0-9+/]{2}
 
 pub fn add_to_parameter(parameter: &mut Value, is_write: bool) {
     let rule = match parameter["name"].as_str().unwrap_or_default() {
-        "key" | "follower" => name(),
+        "key" | "follower" | "author" => name(),
+        "message" => with(pattern(r"[\s\S]*"), json!({ "maxLength": 4096 })),
         "prefix" | "after" => prefix(),
         "since" => pattern(&format!("({VERSION})?")),
         "wait" => pattern(&format!("({WAIT})?")),
-        "Evenkeel-Min-Version" => pattern(VERSION),
+        "Evenkeel-Min-Version" | "version" => pattern(VERSION),
         "Idempotency-Key" => with(pattern(r#"[!#-~][ -~]*|"[ -~]+""#), json!({ "maxLength": 1024 })),
         "If-Match" | "If-None-Match" if is_write => {
             let tag = format!(r#"(W/)?("[!#-~]*"|{VERSION})"#);
@@ -39,6 +40,11 @@ pub fn add_to_bodies(schemas: &mut Value) {
         ("SettleRequest", "version", pattern(VERSION)),
         ("SettleRequest", "prefix", prefix()),
         ("SettleRequest", "timeout", pattern(WAIT)),
+        ("VerifyRequest", "timeout", pattern(WAIT)),
+        ("RevertRequest", "version", pattern(VERSION)),
+        ("RevertRequest", "author", name()),
+        ("CommitRequest", "author", name()),
+        ("PurgeRequest", "key", name()),
     ] {
         let field = &mut schemas[schema]["properties"][field];
         *field = with(field.take(), rule);

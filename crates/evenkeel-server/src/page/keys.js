@@ -1,61 +1,80 @@
-// The recent changes, and the browser of keys.
+// The browser of keys. It lists keys alone, and fetches a value when its key is opened.
 
-import { byId, element, get, pause } from "./common.js";
+import { ask, button, byId, element, get, setText, showEach } from "./common.js";
+import { addHistory, attempt } from "./history.js";
+import { value } from "./values.js";
 
-const CHANGES_SHOWN = 100;
 const PAGE = 50;
-const VALUE_SHOWN = 20_000;
+const MOST_KEYS = 10_000;
+// What a stale node holds is worth seeing too.
+const ANY_AGE = { "Cache-Control": "max-stale" };
 
-export async function followChanges() {
-  const list = byId("changes");
-  const add = (op, key) => {
-    const time = new Date().toLocaleTimeString([], { hour12: false });
-    list.prepend(element("li", "", element("span", "quiet", time), element("span", "", op), element("bdi", "", key)));
-    while (list.children.length > CHANGES_SHOWN) list.lastChild.remove();
+let search = { prefix: "", limit: PAGE };
+let shownFor = null;
+
+export function searchKeys(prefix) {
+  search = { prefix, limit: PAGE };
+  return showKeys();
+}
+
+export function forgetKeys() {
+  [search, shownFor] = [{ ...search }, null];
+  byId("keys").replaceChildren();
+}
+
+// With a version, it asks only if that is not the one that it shows.
+export async function showKeys(version = null) {
+  if (version !== null && version === shownFor) return;
+  const [list, note, more, asked] = [...["keys", "keys-note", "more"].map(byId), search];
+  const page = await fetchKeys(asked).catch((error) => ({ error, keys: [], next: null, version: null }));
+  if (asked !== search) return;
+  showEach(list, page.keys, ({ key }) => key, item, update);
+  const isCapped = page.next !== null && asked.limit >= MOST_KEYS;
+  const remark = page.keys.length === 0 ? "No entry has this prefix." : isCapped ? "There are more. Give a longer prefix." : "";
+  setText(note, page.error?.message ?? remark, page.error ? "bad" : "quiet");
+  shownFor = page.version;
+  more.hidden = page.next === null || isCapped;
+  more.onclick = async () => {
+    search = { ...asked, limit: asked.limit + PAGE };
+    await showKeys();
+    list.children[asked.limit]?.firstChild.focus();
   };
-  for (let since = ""; ; await pause(250)) {
-    try {
-      const answer = await get("v1/changes", { since, wait: "20s" }, { timeoutMs: 30_000 });
-      if (answer.reset && since) add("reset", "some changes are not listed");
-      answer.changes.slice(-CHANGES_SHOWN).forEach(({ op, key }) => add(op, key));
-      since = answer.version;
-    } catch {
-      // The verdict at the top of the page says what is wrong.
-      await pause(2000);
-    }
-  }
 }
 
-let latestSearch = 0;
-
-export async function listKeys(prefix, after = null) {
-  const search = ++latestSearch;
-  const [list, note, more] = ["keys", "keys-note", "more"].map(byId);
-  try {
-    // What a stale node holds is worth seeing too.
-    const options = { headers: { "Cache-Control": "max-stale" } };
-    const page = await get("v1/entries", { prefix, limit: PAGE, ...(after && { after }) }, options);
-    if (search !== latestSearch) return;
-    const items = page.entries.map(item);
-    if (after) list.append(...items);
-    else list.replaceChildren(...items);
-    if (after) items[0]?.firstChild.focus();
-    note.textContent = list.children.length === 0 ? "No entry has this prefix." : "";
-    more.hidden = page.next === null;
-    more.onclick = () => listKeys(prefix, page.next);
-  } catch (error) {
-    note.textContent = error.message;
+// A page ends early where values are large.
+async function fetchKeys({ prefix, limit }) {
+  let page = await get("v1/keys", { prefix, limit }, ANY_AGE);
+  while (page.next !== null && page.keys.length < limit) {
+    const rest = await get("v1/keys", { prefix, after: page.next, limit: limit - page.keys.length }, ANY_AGE);
+    page = { ...page, keys: [...page.keys, ...rest.keys], next: rest.next };
   }
+  return page;
 }
 
-function item({ key, value, value_base64, version }) {
-  const text = value ?? value_base64;
-  const remarks = [version, value === undefined && "in base64", text.length > VALUE_SHOWN && "shown in part"];
-  return element(
-    "details",
-    "",
-    element("summary", "", element("bdi", "", key)),
-    element("div", "quiet", remarks.filter(Boolean).join(", ")),
-    element("pre", "", text.slice(0, VALUE_SHOWN)),
-  );
+function item({ key }) {
+  const made = element("details", "", element("summary", "heading", element("bdi", "", key), element("span", "quiet")), element("div", ""));
+  made.ontoggle = () => load(made);
+  return made;
+}
+
+function update(shown, { bytes, version }) {
+  setText(shown.firstChild.lastChild, `${bytes.toLocaleString()} B`);
+  if (shown.dataset.version === version) return;
+  shown.dataset.version = version;
+  load(shown);
+}
+
+async function load(shown) {
+  if (!shown.open) return;
+  const [key, body, past] = [shown.dataset.id, element("div", ""), element("div", "")];
+  // An answer that a later one overtakes then fills an element that is no longer on the page.
+  shown.lastChild.replaceWith(body);
+  await attempt(body, async () => {
+    const bytes = new Uint8Array(await (await ask("v1/entry", { key }, ANY_AGE)).arrayBuffer());
+    const history = button("History", () => {
+      past.replaceChildren();
+      attempt(past, () => addHistory(past, key));
+    });
+    body.append(element("div", "quiet", shown.dataset.version), ...value(key, bytes), history, past);
+  });
 }

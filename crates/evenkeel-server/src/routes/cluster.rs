@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::Response;
-use evenkeel::{ErrorKind, Version};
+use axum::{Extension, Json};
+use evenkeel::{ErrorKind, Version, guest};
 
+use crate::access::{Caller, Who};
 use crate::app::{App, AppState};
 use crate::duration::duration;
 use crate::wire::{Changes, Committed, Left, Nodes, Problem, SettleRequest};
@@ -27,15 +28,17 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
     ),
     responses((status = 200, description = "The changes, or a reset.", body = Changes))
 )]
-pub async fn changes(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
+pub async fn changes(State(app): AppState, Extension(caller): Who, uri: Uri, headers: HeaderMap) -> Result<Response> {
     let [since, prefix, wait, follower] = target::query(&uri, ["since", "prefix", "wait", "follower"])?;
     let since = since.filter(|since| !since.is_empty()).map(|since| since.parse::<Version>()).transpose()?;
-    let mut request = app.node.changes(prefix.unwrap_or_default()).since(since);
+    let prefix = prefix.unwrap_or_default();
+    caller.visible(&prefix)?;
+    let mut request = app.node.changes(prefix).since(since);
     if let Some(wait) = wait.filter(|wait| !wait.is_empty()) {
         request = request.wait(bounded("wait", &wait)?);
     }
     if let Some(name) = follower {
-        request = request.follower(name);
+        request = request.follower(caller.follower(name)?);
     }
     let ask = async {
         if freshness::is_asked_for(&headers) {
@@ -44,7 +47,8 @@ pub async fn changes(State(app): AppState, uri: Uri, headers: HeaderMap) -> Resu
         }
         Ok::<_, Problem>(request.await?)
     };
-    let answer = wait_for(&app, ask).await?;
+    let mut answer = wait_for(&app, &caller, ask).await?;
+    guest::narrow(&mut answer.changes, &caller.rights.read);
     let items = answer.changes.iter().map(|change| response::json_bytes(change.key().as_bytes()));
     let (version, estimate) = (answer.version, response::list_bytes(items));
     let list = response::list(&app, estimate, move || serde_json::to_vec(&Changes::from(&answer))).await?;
@@ -60,11 +64,11 @@ pub async fn changes(State(app): AppState, uri: Uri, headers: HeaderMap) -> Resu
     ),
     responses((status = 200, description = "Whether its pin has gone.", body = Left))
 )]
-pub async fn leave(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Json<Left>> {
+pub async fn leave(State(app): AppState, Extension(caller): Who, uri: Uri, headers: HeaderMap) -> Result<Json<Left>> {
     let [follower, prefix] = target::query(&uri, ["follower", "prefix"])?;
     preconditions::refuse(&headers)?;
     let name = follower.ok_or_else(|| Problem::invalid("the query has no follower; add ?follower=NAME"))?;
-    Ok(Json(Left { left: app.node.changes(prefix.unwrap_or_default()).follower(name).leave()? }))
+    Ok(Json(Left { left: app.node.changes(prefix.unwrap_or_default()).follower(caller.follower(name)?).leave()? }))
 }
 
 /// Waits until every member has a version.
@@ -72,7 +76,13 @@ pub async fn leave(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result
     post, path = "/v1/settle", tag = "cluster", request_body = SettleRequest,
     responses((status = 200, description = "The version that has settled.", body = Committed))
 )]
-pub async fn settle(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Json<Committed>> {
+pub async fn settle(
+    State(app): AppState,
+    Extension(caller): Who,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Committed>> {
     let [] = target::query(&uri, [])?;
     preconditions::refuse(&headers)?;
     let (request, _) = body::json::<SettleRequest>(&app, body).await?;
@@ -80,7 +90,8 @@ pub async fn settle(State(app): AppState, uri: Uri, headers: HeaderMap, body: Bo
     if let Some(timeout) = request.timeout {
         settle = settle.timeout(bounded("timeout", &timeout)?);
     }
-    Ok(Json(Committed { version: wait_for(&app, settle).await? }))
+    let settled = wait_for(&app, &caller, settle).await;
+    Ok(Json(Committed { version: settled.map_err(|problem| problem.within(|key| caller.may_read(key)))? }))
 }
 
 /// Every member, from the store.
@@ -88,18 +99,24 @@ pub async fn settle(State(app): AppState, uri: Uri, headers: HeaderMap, body: Bo
     get, path = "/v1/nodes", tag = "cluster",
     responses((status = 200, description = "The members.", body = Nodes))
 )]
-pub async fn nodes(State(app): AppState, uri: Uri) -> Result<Json<Nodes>> {
+pub async fn nodes(State(app): AppState, Extension(caller): Who, uri: Uri) -> Result<Json<Nodes>> {
     let [] = target::query(&uri, [])?;
-    Ok(Json(wait_for(&app, app.node.store().members()).await?.into()))
+    let members = wait_for(&app, &caller, app.node.store().members()).await?;
+    Ok(Json(Nodes::from(members).within(|key| caller.may_read(key))))
 }
 
-/// Waits within the bound on such requests, and not past the server's stop.
+/// Waits within the bound on such requests, and not past the server's stop or the token's revocation.
 pub(super) async fn wait_for<T, E: Into<Problem>>(
     app: &App,
+    caller: &Caller,
     answer: impl IntoFuture<Output = std::result::Result<T, E>>,
 ) -> Result<T> {
     let _waiting = app.bounds.waits.take(1)?;
     tokio::select! {
+        biased;
+        () = app.gate.revoked(caller) => {
+            Err(Problem::unauthorized("this token has been revoked, or its rights have changed; ask again, or get a new one"))
+        }
         answer = answer.into_future() => answer.map_err(Into::into),
         () = app.shutdown.clone() => {
             let detail = "this server is stopping; ask another";
@@ -108,7 +125,7 @@ pub(super) async fn wait_for<T, E: Into<Problem>>(
     }
 }
 
-fn bounded(name: &str, text: &str) -> Result<Duration> {
+pub(super) fn bounded(name: &str, text: &str) -> Result<Duration> {
     match duration(text) {
         Ok(wait) if wait <= LONGEST_WAIT => Ok(wait),
         Ok(_) => Err(Problem::invalid(format!("{name} is past the limit of 10m; ask again when it ends"))),

@@ -1,11 +1,12 @@
 //! How this node is doing.
 
-use axum::Json;
 use axum::extract::{OriginalUri, Request, State};
 use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 
+use crate::access::Who;
 use crate::app::AppState;
 use crate::wire::{Health, Status};
 use crate::{Result, freshness, response, target};
@@ -27,7 +28,7 @@ pub async fn live(uri: Uri) -> Result<Json<Health>> {
 )]
 pub async fn ready(State(app): AppState, request: Request) -> Result<Response> {
     let [] = target::query(request.uri(), [])?;
-    let is_stranger = app.gate.check_caller(&request).is_err();
+    let is_stranger = app.gate.caller(&request).is_err();
     let (request, _) = request.into_parts();
     match freshness::snapshot(&app, &request.headers).await {
         Ok(snapshot) => Ok(response::at_version(snapshot.version(), Json(Health { status: "ready" }))),
@@ -44,9 +45,9 @@ pub async fn ready(State(app): AppState, request: Request) -> Result<Response> {
     get, path = "/v1/status", tag = "node",
     responses((status = 200, description = "The status.", body = Status))
 )]
-pub async fn status(State(app): AppState, uri: Uri) -> Result<Json<Status>> {
+pub async fn status(State(app): AppState, Extension(caller): Who, uri: Uri) -> Result<Json<Status>> {
     let [] = target::query(&uri, [])?;
-    Ok(Json(Status::from(&app.node)))
+    Ok(Json(Status::new(&app.node, |key| caller.may_read(key))))
 }
 
 /// Metrics, for Prometheus.
@@ -54,11 +55,13 @@ pub async fn status(State(app): AppState, uri: Uri) -> Result<Json<Status>> {
     get, path = "/metrics", tag = "node",
     responses((status = 200, description = "The text format.", body = String, content_type = "text/plain"))
 )]
-pub async fn metrics(State(app): AppState) -> impl IntoResponse {
+pub async fn metrics(State(app): AppState, Extension(caller): Who) -> Result<impl IntoResponse> {
+    // They count the whole namespace.
+    caller.check_read("").or_else(|_| caller.check_admin())?;
     let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
     metrics::gauge!("evenkeel_server_tasks").set(tasks as f64);
     let text = app.metrics.as_ref().map(|render| render()).unwrap_or_default();
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
 /// This API's spec.

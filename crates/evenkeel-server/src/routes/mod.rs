@@ -1,7 +1,9 @@
 //! Which handler answers which request.
 
+mod admin;
 mod cluster;
 mod health;
+mod history;
 mod page;
 mod read;
 mod sessions;
@@ -28,10 +30,23 @@ pub fn all(has_metrics: bool) -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .route("/v1/entries/", entry.2.clone())
         .routes(entry)
         .routes(routes!(read::list))
+        .routes(routes!(read::keys))
+        .routes(routes!(read::export))
         .routes(routes!(write::commit))
         .routes(routes!(cluster::changes, cluster::leave))
         .routes(routes!(cluster::settle))
         .routes(routes!(cluster::nodes))
+        .routes(routes!(history::log))
+        .routes(routes!(history::history))
+        .routes(routes!(history::show))
+        .routes(routes!(history::get_at))
+        .routes(routes!(history::revert))
+        .routes(routes!(history::purge))
+        .routes(routes!(history::retention, history::set_retention))
+        .routes(routes!(admin::evict))
+        .routes(routes!(admin::prune))
+        .routes(routes!(admin::verify))
+        .routes(routes!(admin::doctor))
         .routes(routes!(sessions::open))
         .routes(routes!(sessions::leave))
         .routes(routes!(sessions::sync))
@@ -39,7 +54,7 @@ pub fn all(has_metrics: bool) -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .routes(routes!(sessions::catch_up))
         .routes(routes!(sessions::commit))
         .routes(routes!(sessions::take, sessions::release))
-        .routes(routes!(sessions::track))
+        .routes(routes!(sessions::track, admin::tracked))
         .routes(routes!(health::status))
         .routes(routes!(health::live))
         .routes(routes!(health::ready))

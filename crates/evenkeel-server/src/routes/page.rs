@@ -50,6 +50,8 @@ pub async fn asset(captures: Result<Path<Vec<String>>, PathRejection>) -> Result
         "cluster.js" => file(SCRIPT, include_str!("../page/cluster.js")),
         "plot.js" => file(SCRIPT, include_str!("../page/plot.js")),
         "keys.js" => file(SCRIPT, include_str!("../page/keys.js")),
+        "history.js" => file(SCRIPT, include_str!("../page/history.js")),
+        "values.js" => file(SCRIPT, include_str!("../page/values.js")),
         _ => return Err(Problem::refused(StatusCode::NOT_FOUND, "the status page has no such file; load / again")),
     })
 }

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
+use axum::{Extension, Json};
 use evenkeel::guest::Backlog;
 
 use super::cluster::wait_for;
 use super::write::{committed, with_idempotency_key};
+use crate::access::Who;
 use crate::app::AppState;
 use crate::response::json_bytes;
 use crate::session::{Page, Report};
@@ -29,8 +30,9 @@ const MOST_PREFIXES: usize = 100;
     post, path = "/v1/sessions", tag = "session", operation_id = "open_session", request_body = OpenRequest,
     responses((status = 200, description = "The session.", body = Opened))
 )]
-pub async fn open(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Opened>> {
+pub async fn open(State(app): AppState, Extension(caller): Who, uri: Uri, body: Body) -> Result<Json<Opened>> {
     let [] = target::query(&uri, [])?;
+    caller.check_sessions()?;
     let (request, _) = body::json::<OpenRequest>(&app, body).await?;
     let (store, lease) = (app.node.store(), app.lease);
     if let Some(wanted) = request.namespace.filter(|wanted| wanted != store.namespace()) {
@@ -46,9 +48,21 @@ pub async fn open(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Ope
     if mirror.len() > MOST_PREFIXES {
         return Err(Problem::invalid("a client mirrors at most 100 prefixes; name one that encloses several"));
     }
+    // A mirror that lacked some of its entries would give them as absent.
+    if !mirror.iter().all(|prefix| caller.may_read(prefix)) {
+        let readable = &caller.rights.read;
+        return Err(Problem::forbidden(format!(
+            "this token reads only under {readable:?}; have the client mirror no more"
+        )));
+    }
     let name = request.name.unwrap_or_else(|| app.node.status().name);
-    let session = wait_for(&app, app.sessions.open(&app.node, name, mirror, request.version)).await?;
-    Ok(Json(Opened { session, lease_ms: lease.as_millis(), touch_sql: TouchSql::of(store) }))
+    let session = wait_for(&app, &caller, app.sessions.open(&app.node, &caller, name, mirror, request.version)).await?;
+    Ok(Json(Opened {
+        session,
+        lease_ms: lease.as_millis(),
+        touch_sql: TouchSql::of(store),
+        readable: caller.rights.read.clone(),
+    }))
 }
 
 /// Ends a session. The client must have stopped relying on its answers.
@@ -56,9 +70,9 @@ pub async fn open(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Ope
     delete, path = "/v1/sessions/{session}", tag = "session", operation_id = "leave_session",
     responses((status = 200, description = "Whether it was open.", body = Left))
 )]
-pub async fn leave(State(app): AppState, uri: Uri) -> Result<Json<Left>> {
+pub async fn leave(State(app): AppState, Extension(caller): Who, uri: Uri) -> Result<Json<Left>> {
     let [] = target::query(&uri, [])?;
-    Ok(Json(Left { left: app.sessions.leave(session_id(&uri)).await }))
+    Ok(Json(Left { left: app.sessions.leave(session_id(&uri), &caller).await }))
 }
 
 /// Confirms a version, says what else the client holds, and gets what is new.
@@ -66,13 +80,14 @@ pub async fn leave(State(app): AppState, uri: Uri) -> Result<Json<Left>> {
     post, path = "/v1/sessions/{session}/sync", tag = "session", request_body = SyncRequest,
     responses((status = 200, description = "The changes, or a reset.", body = Synced))
 )]
-pub async fn sync(State(app): AppState, uri: Uri, body: Body) -> Result<Response> {
+pub async fn sync(State(app): AppState, Extension(caller): Who, uri: Uri, body: Body) -> Result<Response> {
     let [] = target::query(&uri, [])?;
     let (SyncRequest { sequence, version, latest, wait, pins, work, holds, last_hold }, _) =
         body::json(&app, body).await?;
     let backlog = Backlog::new(pins.into_iter().map(Into::into).collect(), work.into_iter().map(Into::into).collect())?;
-    let (session, report) = (app.sessions.get(session_id(&uri))?, Report { sequence, version, holds, last_hold });
-    let (changes, page) = wait_for(&app, session.sync(report, backlog, latest, wait)).await?;
+    let (session, report) =
+        (app.sessions.get(session_id(&uri), &caller)?, Report { sequence, version, holds, last_hold });
+    let (changes, page) = wait_for(&app, &caller, session.sync(report, backlog, latest, wait)).await?;
     let estimate =
         bytes(&page) + response::list_bytes(changes.changes.iter().map(|it| json_bytes(it.key().as_bytes())));
     response::list(&app, estimate, move || serde_json::to_vec(&Synced::new(&changes, wire(&page)))).await
@@ -87,11 +102,11 @@ pub async fn sync(State(app): AppState, uri: Uri, body: Body) -> Result<Response
     ),
     responses((status = 200, description = "Up to 1,000 entries. It stops early past 4 MiB.", body = SessionPage))
 )]
-pub async fn entries(State(app): AppState, uri: Uri) -> Result<Response> {
+pub async fn entries(State(app): AppState, Extension(caller): Who, uri: Uri) -> Result<Response> {
     let [sequence, after] = target::query(&uri, ["sequence", "after"])?;
     let (sequence, after) = (sequence.and_then(|sequence| sequence.parse().ok()).zip(after))
         .ok_or_else(|| Problem::invalid("the query names no page; add ?sequence=NUMBER&after=KEY"))?;
-    let page = app.sessions.get(session_id(&uri))?.page(sequence, &after)?;
+    let page = app.sessions.get(session_id(&uri), &caller)?.page(sequence, &after)?;
     response::list(&app, bytes(&page), move || serde_json::to_vec(&wire(&page))).await
 }
 
@@ -100,13 +115,18 @@ pub async fn entries(State(app): AppState, uri: Uri) -> Result<Response> {
     post, path = "/v1/sessions/{session}/catch-up", tag = "session",
     responses((status = 200, description = "The revision to wait for.", body = CaughtUp))
 )]
-pub async fn catch_up(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Json<CaughtUp>> {
+pub async fn catch_up(
+    State(app): AppState,
+    Extension(caller): Who,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Result<Json<CaughtUp>> {
     let [] = target::query(&uri, [])?;
     let id = session_id(&uri);
-    app.sessions.get(id)?;
+    app.sessions.get(id, &caller)?;
     let revision = freshness::snapshot(&app, &headers).await?.version().revision();
     // Had the node reloaded meanwhile, the revision would be of another history than the session's.
-    app.sessions.get(id)?.wake();
+    app.sessions.get(id, &caller)?.wake();
     Ok(Json(CaughtUp { revision }))
 }
 
@@ -116,13 +136,19 @@ pub async fn catch_up(State(app): AppState, uri: Uri, headers: HeaderMap) -> Res
     request_body = FencedCommitRequest,
     responses((status = 200, description = "The commit's version.", body = Committed))
 )]
-pub async fn commit(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response> {
+pub async fn commit(
+    State(app): AppState,
+    Extension(caller): Who,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
     let [] = target::query(&uri, [])?;
     let (request, _in_memory) = body::json::<FencedCommitRequest>(&app, body).await?;
-    let commit = with_idempotency_key(&headers, request.commit.try_into()?)?;
+    let commit = with_idempotency_key(&headers, caller.sign(request.commit.try_into()?)?)?;
     let pins = Backlog::new(request.pins.into_iter().map(Into::into).collect(), Vec::new())?;
     let _waiting = app.bounds.writes.take(1)?;
-    app.sessions.get(session_id(&uri))?.commit(commit, &request.claims, pins).await.map(committed)
+    app.sessions.get(session_id(&uri), &caller)?.commit(commit, &request.claims, pins).await.map(committed)
 }
 
 /// Takes a claim, or stores an intent. A repeat with the same number takes nothing more.
@@ -130,10 +156,12 @@ pub async fn commit(State(app): AppState, uri: Uri, headers: HeaderMap, body: Bo
     put, path = "/v1/sessions/{session}/holds/{number}", tag = "session", request_body = HoldRequest,
     responses((status = 200, description = "Whether the session has it.", body = Held))
 )]
-pub async fn take(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Held>> {
+pub async fn take(State(app): AppState, Extension(caller): Who, uri: Uri, body: Body) -> Result<Json<Held>> {
     let (number, (request, _)) = (hold_number(&uri)?, body::json(&app, body).await?);
+    let (HoldRequest::Claim(name) | HoldRequest::Intent(name) | HoldRequest::IntentPrefix(name)) = &request;
+    caller.check_write(name)?;
     let _waiting = app.bounds.writes.take(1)?;
-    Ok(Json(Held { held: app.sessions.get(session_id(&uri))?.take(number, request).await? }))
+    Ok(Json(Held { held: app.sessions.get(session_id(&uri), &caller)?.take(number, request).await? }))
 }
 
 /// Lets go of a claim, or makes an intent's touch.
@@ -141,10 +169,10 @@ pub async fn take(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Hel
     delete, path = "/v1/sessions/{session}/holds/{number}", tag = "session",
     responses((status = 200, description = "The touch's version, if it made one.", body = Released))
 )]
-pub async fn release(State(app): AppState, uri: Uri) -> Result<Json<Released>> {
+pub async fn release(State(app): AppState, Extension(caller): Who, uri: Uri) -> Result<Json<Released>> {
     let number = hold_number(&uri)?;
     let _waiting = app.bounds.writes.take(1)?;
-    Ok(Json(Released { version: app.sessions.get(session_id(&uri))?.release(number).await? }))
+    Ok(Json(Released { version: app.sessions.get(session_id(&uri), &caller)?.release(number).await? }))
 }
 
 /// Adds triggers to tables in the store's database. Only a client's own engine does.
@@ -152,13 +180,14 @@ pub async fn release(State(app): AppState, uri: Uri) -> Result<Json<Released>> {
     post, path = "/v1/tracking", tag = "session", request_body = TrackRequest,
     responses((status = 200, description = "All of them are in place.", body = Applied))
 )]
-pub async fn track(State(app): AppState, uri: Uri, body: Body) -> Result<Json<Applied>> {
+pub async fn track(State(app): AppState, Extension(caller): Who, uri: Uri, body: Body) -> Result<Json<Applied>> {
     let [] = target::query(&uri, [])?;
     // A template can copy any column of any table into keys, which whoever has a token may read.
     if !app.may_track {
         let detail = "a shared server adds no triggers; run `evenkeel track`, or give the client the store's URL";
-        return Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail));
+        return Err(Problem::forbidden(detail));
     }
+    caller.check_admin()?;
     let trackings = Vec::try_from(body::json::<TrackRequest>(&app, body).await?.0)?;
     Ok(Json(Applied { warnings: app.node.store().track_all(&trackings).await? }))
 }

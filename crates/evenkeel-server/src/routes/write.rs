@@ -2,17 +2,18 @@
 
 use std::ops::ControlFlow;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::CONTENT_RANGE;
 use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
+use axum::{Extension, Json};
 use evenkeel::{Commit, ErrorKind, Version};
 
+use crate::access::{Caller, Who};
 use crate::app::{App, AppState};
 use crate::preconditions::Preconditions;
-use crate::wire::{CommitRequest, Committed, Problem};
+use crate::wire::{CommitRequest, Committed, Problem, noted};
 use crate::{Result, body, headers, preconditions, response, target};
 
 /// How often a write looks at an entry that keeps changing.
@@ -23,20 +24,31 @@ const MOST_LOOKS: usize = 16;
     put, path = "/v1/entries/{*key}", tag = "write", operation_id = "put_entry",
     params(
         ("key" = String, Path, description = "The key. It may hold `/`."),
+        ("author" = Option<String>, Query, description = "For the history. A named token's name takes its place."),
+        ("message" = Option<String>, Query, description = "Why, for the history."),
         ("If-Match" = Option<String>, Header, nullable = false, description = "Versions, at one of which the entry must be, or `*`."),
         ("If-None-Match" = Option<String>, Header, nullable = false, description = "Versions that it must not be at, or `*` if it must not exist."),
     ),
     request_body(content_type = "application/octet-stream", description = "The value: up to 1 MiB."),
     responses((status = 200, description = "The commit's version.", body = Committed))
 )]
-pub async fn put(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response> {
-    let key = target::key(&uri)?;
+pub async fn put(
+    State(app): AppState,
+    Extension(caller): Who,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let (key, [author, message]) = target::key_and_note(&uri)?;
+    caller.check_write(&key)?;
     if headers.contains_key(CONTENT_RANGE) {
         return Err(Problem::invalid("a value is written whole; send all of it, with no Content-Range"));
     }
     let demands = Preconditions::for_write(&headers)?;
     let (value, _in_memory) = body::value(&app, body).await?;
-    let version = send_if(&app, &headers, &key, demands, Commit::new().put(&*key, value)).await?;
+    let version =
+        send_if(&app, &caller, &headers, &key, demands, noted(Commit::new().put(&*key, value), author, message))
+            .await?;
     Ok(response::tagged(version, committed(version)))
 }
 
@@ -45,15 +57,20 @@ pub async fn put(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body)
     delete, path = "/v1/entries/{*key}", tag = "write", operation_id = "delete_entry",
     params(
         ("key" = String, Path, description = "The key. It may hold `/`."),
+        ("author" = Option<String>, Query, description = "For the history. A named token's name takes its place."),
+        ("message" = Option<String>, Query, description = "Why, for the history."),
         ("If-Match" = Option<String>, Header, nullable = false, description = "Versions, at one of which the entry must be, or `*`."),
         ("If-None-Match" = Option<String>, Header, nullable = false, description = "Versions that it must not be at, or `*` if it must not exist."),
     ),
     responses((status = 200, description = "The commit's version.", body = Committed))
 )]
-pub async fn delete(State(app): AppState, uri: Uri, headers: HeaderMap) -> Result<Response> {
-    let key = target::key(&uri)?;
+pub async fn delete(State(app): AppState, Extension(caller): Who, uri: Uri, headers: HeaderMap) -> Result<Response> {
+    let (key, [author, message]) = target::key_and_note(&uri)?;
+    caller.check_write(&key)?;
     let demands = Preconditions::for_write(&headers)?;
-    send_if(&app, &headers, &key, demands, Commit::new().delete(&*key)).await.map(committed)
+    send_if(&app, &caller, &headers, &key, demands, noted(Commit::new().delete(&*key), author, message))
+        .await
+        .map(committed)
 }
 
 /// Applies conditions and operations together, or not at all.
@@ -61,17 +78,30 @@ pub async fn delete(State(app): AppState, uri: Uri, headers: HeaderMap) -> Resul
     post, path = "/v1/commit", tag = "write", request_body = CommitRequest,
     responses((status = 200, description = "The commit's version.", body = Committed))
 )]
-pub async fn commit(State(app): AppState, uri: Uri, headers: HeaderMap, body: Body) -> Result<Response> {
+pub async fn commit(
+    State(app): AppState,
+    Extension(caller): Who,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
     let [] = target::query(&uri, [])?;
     preconditions::refuse(&headers)?;
     let (request, _in_memory) = body::json::<CommitRequest>(&app, body).await?;
-    send(&app, &headers, request.try_into()?).await.map(committed)
+    send(&app, &caller, &headers, request.try_into()?).await.map(committed)
 }
 
 /// Where the store cannot judge the demands, they are judged here, and the write requires the entry to stay as it was.
-async fn send_if(app: &App, request: &HeaderMap, key: &str, demands: Preconditions, write: Commit) -> Result<Version> {
+async fn send_if(
+    app: &App,
+    caller: &Caller,
+    request: &HeaderMap,
+    key: &str,
+    demands: Preconditions,
+    write: Commit,
+) -> Result<Version> {
     let write = match demands.add_to(write, key) {
-        ControlFlow::Break(commit) => return send(app, request, commit).await,
+        ControlFlow::Break(commit) => return send(app, caller, request, commit).await,
         ControlFlow::Continue(write) => write,
     };
     for _ in 0..MOST_LOOKS {
@@ -86,7 +116,7 @@ async fn send_if(app: &App, request: &HeaderMap, key: &str, demands: Preconditio
             Some(entry) => write.clone().if_version(key, entry.version()),
             None => write.clone().if_absent(key),
         };
-        match send(app, request, commit).await {
+        match send(app, caller, request, commit).await {
             Err(problem) if problem.kind == ErrorKind::Conflict.as_str() && is_allowed => {}
             Err(problem) if problem.kind == ErrorKind::Conflict.as_str() => {
                 let state = entry.map_or("has no entry".to_owned(), |it| format!("is at version {}", it.version()));
@@ -103,8 +133,8 @@ async fn send_if(app: &App, request: &HeaderMap, key: &str, demands: Preconditio
     )))
 }
 
-async fn send(app: &App, request: &HeaderMap, commit: Commit) -> Result<Version> {
-    let commit = with_idempotency_key(request, commit)?;
+pub(super) async fn send(app: &App, caller: &Caller, request: &HeaderMap, commit: Commit) -> Result<Version> {
+    let commit = with_idempotency_key(request, caller.sign(commit)?)?;
     let _waiting = app.bounds.writes.take(1)?;
     Ok(app.node.commit(commit).await?)
 }

@@ -21,6 +21,7 @@ use self::state::{Refusal, State};
 pub use self::values::Page;
 use self::values::Values;
 use crate::Result;
+use crate::access::{Caller, Rights};
 use crate::wire::Problem;
 use crate::wire::session::HoldRequest;
 
@@ -32,6 +33,8 @@ pub struct Sessions(Arc<Mutex<HashMap<String, Arc<Session>>>>);
 pub struct Session {
     node: Node,
     guest: Guest,
+    /// Those of the token that opened it.
+    rights: Rights,
     mirror: Vec<String>,
     longest_wait: Duration,
     state: Mutex<State<Hold, Arc<Values>>>,
@@ -45,7 +48,14 @@ enum Hold {
 
 impl Sessions {
     /// Returns the new session's id.
-    pub async fn open(&self, node: &Node, name: String, mirror: Vec<String>, held: Option<Version>) -> Result<String> {
+    pub async fn open(
+        &self,
+        node: &Node,
+        caller: &Caller,
+        name: String,
+        mirror: Vec<String>,
+        held: Option<Version>,
+    ) -> Result<String> {
         let snapshot = node.read(Freshness::Default).await?;
         mirror.iter().try_for_each(|prefix| snapshot.try_list(prefix).map(drop))?;
         let (guest, revision) = Guest::admit(node, name, held)?;
@@ -53,6 +63,7 @@ impl Sessions {
         let session = Session {
             node: node.clone(),
             guest,
+            rights: caller.rights.clone(),
             mirror,
             // So that the next answer comes well before this one lapses.
             longest_wait: lease / 5,
@@ -64,8 +75,9 @@ impl Sessions {
         Ok(id)
     }
 
-    pub fn get(&self, id: &str) -> Result<Arc<Session>> {
-        let session = self.0.lock().get(id).cloned().ok_or(Refusal::Ended)?;
+    /// To any other caller it has ended. Settles still wait until it lapses, as its client trusts its last answer.
+    pub fn get(&self, id: &str, caller: &Caller) -> Result<Arc<Session>> {
+        let session = self.0.lock().get(id).filter(|it| it.rights == caller.rights).cloned().ok_or(Refusal::Ended)?;
         session.check()?;
         Ok(session)
     }
@@ -73,8 +85,9 @@ impl Sessions {
     /// Returns whether there was such a session.
     ///
     /// Its intents are touched first. A child engine stops next, and would leave them until its lease had ended.
-    pub async fn leave(&self, id: &str) -> bool {
-        let Some(session) = self.end(id) else { return false };
+    pub async fn leave(&self, id: &str, caller: &Caller) -> bool {
+        let is_own = self.0.lock().get(id).is_some_and(|session| session.rights.name == caller.rights.name);
+        let Some(session) = is_own.then(|| self.end(id)).flatten() else { return false };
         let intents = session.state.lock().release_all(|hold| matches!(hold, Hold::Intent(_)));
         for hold in intents {
             // After a failure the node keeps trying, for this one and for the rest.
@@ -129,7 +142,8 @@ impl Session {
         };
         // The answer's deadline rests on the node's lease, which must still be the one that reports this client.
         self.check()?;
-        let (changes, snapshot) = answer?;
+        let (mut changes, snapshot) = answer?;
+        guest::narrow(&mut changes.changes, &self.rights.read);
         let values = Values::new(snapshot, &self.mirror, &changes);
         let page = values.page(None)?;
         let rest = page.next.is_some().then(|| Arc::new(values));

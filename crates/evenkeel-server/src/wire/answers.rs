@@ -2,11 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use evenkeel::{HintState, Node, Version};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// The outcome of a write.
-#[derive(Serialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct Committed {
     /// The commit's version.
     #[schema(value_type = String)]
@@ -26,7 +26,13 @@ pub struct Entry<'a> {
 
 impl<'a> From<&'a evenkeel::Entry> for Entry<'a> {
     fn from(entry: &'a evenkeel::Entry) -> Self {
-        Self { key: entry.key(), value: entry.value().into(), version: entry.version() }
+        Self::new(entry.key(), entry.value(), entry.version())
+    }
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(key: &'a str, value: &'a [u8], version: Version) -> Self {
+        Self { key, value: value.into(), version }
     }
 }
 
@@ -68,6 +74,32 @@ impl<'a> From<&'a evenkeel::Page> for Page<'a> {
     }
 }
 
+/// A page with no values.
+#[derive(Serialize, ToSchema)]
+pub struct Keys<'a> {
+    #[schema(value_type = String)]
+    version: Version,
+    keys: Vec<Key<'a>>,
+    /// What to pass as `after` for the next page, or null on the last.
+    next: Option<&'a str>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Key<'a> {
+    key: &'a str,
+    /// The size of its value.
+    bytes: usize,
+    #[schema(value_type = String)]
+    version: Version,
+}
+
+impl<'a> From<&'a evenkeel::Page> for Keys<'a> {
+    fn from(page: &'a evenkeel::Page) -> Self {
+        let keys = page.entries.iter().map(|it| Key { key: it.key(), bytes: it.value().len(), version: it.version() });
+        Self { version: page.version, keys: keys.collect(), next: page.next.as_deref() }
+    }
+}
+
 /// A probe that passed.
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -100,7 +132,8 @@ pub struct Status {
     hints_heard: u64,
     /// The tables that are declared as tracked, as the last check found them.
     tracked: Vec<Tracked>,
-    entries: usize,
+    /// Null for a token that does not read everything.
+    entries: Option<usize>,
     pulls: u64,
     values_fetched: u64,
     /// Full reloads after the first load.
@@ -116,8 +149,8 @@ struct Tracked {
     fault: Option<String>,
 }
 
-impl From<&Node> for Status {
-    fn from(node: &Node) -> Self {
+impl Status {
+    pub fn new(node: &Node, may_read: impl Fn(&str) -> bool) -> Self {
         let status = node.status();
         Self {
             name: status.name,
@@ -135,9 +168,10 @@ impl From<&Node> for Status {
             tracked: status
                 .tracked
                 .into_iter()
+                .filter(|it| may_read(&it.key))
                 .map(|it| Tracked { table: it.table, key: it.key, fault: it.fault })
                 .collect(),
-            entries: status.entries,
+            entries: may_read("").then_some(status.entries),
             pulls: status.pulls,
             values_fetched: status.values_fetched,
             resyncs: status.resyncs,

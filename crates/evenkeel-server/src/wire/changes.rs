@@ -1,29 +1,31 @@
 //! The change feed.
 
+use std::borrow::Cow;
+
 use evenkeel::Version;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// What changed under a prefix, up to a version.
-#[derive(Serialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct Changes<'a> {
     /// What to pass as `since` next time.
     #[schema(value_type = String)]
-    version: Version,
+    pub version: Version,
     /// The changes cannot be listed, so drop all that you hold.
-    reset: bool,
+    pub reset: bool,
     /// How long a copy at this version may be trusted, counted from when the request was sent.
     valid_for_ms: u128,
-    changes: Vec<Change<'a>>,
+    pub changes: Vec<Change<'a>>,
 }
 
 /// News that a key or a prefix changed.
-#[derive(Serialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct Change<'a> {
     /// `put`, `delete`, `delete_prefix`, `touch` or `touch_prefix`.
-    op: &'static str,
+    pub op: Cow<'a, str>,
     /// The key, or the prefix.
-    key: &'a str,
+    pub key: Cow<'a, str>,
 }
 
 /// What became of a follower or a session that asked to leave.
@@ -46,6 +48,6 @@ impl<'a> From<&'a evenkeel::Changes> for Changes<'a> {
 
 impl<'a> From<&'a evenkeel::Change> for Change<'a> {
     fn from(change: &'a evenkeel::Change) -> Self {
-        Self { op: change.kind().as_str(), key: change.key() }
+        Self { op: change.kind().as_str().into(), key: change.key().into() }
     }
 }

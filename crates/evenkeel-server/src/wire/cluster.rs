@@ -43,6 +43,15 @@ pub struct Blocker {
 }
 
 impl Blocker {
+    /// Returns whether there was anything to hide.
+    pub(super) fn hide_unless(&mut self, may_read: impl Fn(&str) -> bool) -> bool {
+        let is_hidden = self.key.iter().chain(&self.prefix).any(|key| !may_read(key));
+        if is_hidden {
+            (self.key, self.prefix, self.error) = (None, None, None);
+        }
+        is_hidden
+    }
+
     pub fn all_of(error: &evenkeel::Error) -> Vec<Self> {
         error.blockers().iter().cloned().map(Self::from).collect()
     }
@@ -65,9 +74,20 @@ impl From<evenkeel::Blocker> for Blocker {
 }
 
 /// Every member, in order of name.
-#[derive(Serialize, ToSchema)]
+#[derive(Deserialize, Serialize, ToSchema)]
 pub struct Nodes {
-    nodes: Vec<Member>,
+    pub nodes: Vec<Member>,
+}
+
+impl Nodes {
+    pub(crate) fn within(mut self, may_read: impl Fn(&str) -> bool) -> Self {
+        for member in &mut self.nodes {
+            member.pins.retain(|pin| pin.prefix.is_empty() || may_read(&pin.prefix));
+            member.failing.retain(|work| may_read(&work.key));
+            member.claims.retain(|claim| may_read(claim));
+        }
+        self
+    }
 }
 
 impl From<Vec<evenkeel::Member>> for Nodes {
@@ -77,44 +97,48 @@ impl From<Vec<evenkeel::Member>> for Nodes {
 }
 
 /// A node, as it last reported itself.
-#[derive(Serialize, ToSchema)]
-struct Member {
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct Member {
     /// Tells apart members with one name.
-    id: String,
-    name: String,
+    pub id: String,
+    pub name: String,
     /// The release of Evenkeel that it runs.
-    release: String,
+    pub release: String,
     /// Null while it is loading.
     #[schema(value_type = Option<String>)]
-    version: Option<Version>,
+    pub version: Option<Version>,
     /// How many commits it is behind the head.
-    lag: u64,
+    pub lag: u64,
     /// Zero once it has expired.
-    lease_remaining_ms: u128,
+    pub lease_remaining_ms: u128,
+    /// Whether it has missed a renewal, so that it is probably frozen, dead or cut off.
+    #[serde(default)]
+    pub silent: bool,
     /// Whether its renewals are being refused.
-    evicted: bool,
-    pins: Vec<Pin>,
-    failing: Vec<FailingKey>,
-    claims: Vec<String>,
+    pub evicted: bool,
+    pub pins: Vec<Pin>,
+    pub failing: Vec<FailingKey>,
+    pub claims: Vec<String>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Pin {
-    prefix: String,
-    revision: u64,
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct Pin {
+    pub prefix: String,
+    pub revision: u64,
     /// The named follower that it is held for, or null.
-    follower: Option<String>,
+    pub follower: Option<String>,
 }
 
 /// A key that a reconciler is failing on.
-#[derive(Serialize, ToSchema)]
-struct FailingKey {
-    key: String,
-    error: String,
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct FailingKey {
+    pub key: String,
+    pub error: String,
 }
 
 impl From<evenkeel::Member> for Member {
     fn from(member: evenkeel::Member) -> Self {
+        let silent = member.is_silent();
         let pins = member.pins.into_iter().map(|pin| Pin {
             prefix: pin.prefix,
             revision: pin.revision,
@@ -127,6 +151,7 @@ impl From<evenkeel::Member> for Member {
             version: member.version,
             lag: member.lag,
             lease_remaining_ms: member.lease_remaining.as_millis(),
+            silent,
             evicted: member.is_evicted,
             pins: pins.collect(),
             failing: member.failing.into_iter().map(|work| FailingKey { key: work.key, error: work.error }).collect(),

@@ -12,7 +12,7 @@ use super::Problem;
 
 /// Conditions and operations, applied together or not at all.
 #[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields, expecting = r#"an object with "ops", and perhaps "if""#)]
+#[serde(deny_unknown_fields, expecting = r#"an object with "ops", and perhaps "if", "author" and "message""#)]
 pub struct CommitRequest {
     #[serde(rename = "if", default = "Bounded::empty")]
     #[schema(value_type = Vec<Condition>, max_items = 1000)]
@@ -22,13 +22,44 @@ pub struct CommitRequest {
     /// An attempt with the same `Idempotency-Key` got no answer. If this one is refused, that one never applies.
     #[serde(default)]
     in_doubt: bool,
+    /// For the history. A named token's name takes its place.
+    author: Option<String>,
+    /// Why, for the history: up to 4,096 bytes.
+    message: Option<String>,
+}
+
+/// Adds whichever of the two there is.
+pub fn noted(commit: Commit, author: Option<String>, message: Option<String>) -> Commit {
+    message.into_iter().fold(author.into_iter().fold(commit, Commit::author), Commit::message)
+}
+
+#[cfg(feature = "__cli")]
+impl CommitRequest {
+    /// The body that asks for a commit, which has no fence.
+    pub fn json(commit: &Commit) -> serde_json::Value {
+        use evenkeel::guest::{self, Condition as Test};
+        use serde_json::json;
+
+        let parts = guest::parts(commit);
+        let conditions = parts.conditions.iter().map(|test| match test {
+            Test::At(key, version) => json!({ "key": key, "version": version }),
+            Test::Unchanged(prefix, since) => json!({ "prefix": prefix, "unchanged_since": since }),
+            _ => json!({ "key": test.key(), "exists": matches!(test, Test::Present(_)) }),
+        });
+        let ops = parts.operations.iter().map(|(kind, key, value)| {
+            let value = (*kind == evenkeel::ChangeKind::Put).then(|| BASE64_STANDARD.encode(value));
+            json!({ "op": kind.as_str(), "key": key, "value_base64": value })
+        });
+        let author = parts.author.map_or_else(guest::own_author, str::to_owned);
+        json!({ "if": Vec::from_iter(conditions), "ops": Vec::from_iter(ops), "author": author, "message": parts.message })
+    }
 }
 
 impl TryFrom<CommitRequest> for Commit {
     type Error = Problem;
 
     fn try_from(request: CommitRequest) -> Result<Self, Problem> {
-        let mut commit = Self::new();
+        let mut commit = noted(Self::new(), request.author, request.message);
         for (index, condition) in request.conditions.within_limit("conditions")?.into_iter().enumerate() {
             commit = condition.add_to(commit).map_err(|fault| Problem::invalid(format!("if[{index}] {fault}")))?;
         }

@@ -63,6 +63,24 @@ impl Problem {
         Self::refused(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub fn unauthorized(detail: &str) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
+    }
+
+    pub fn forbidden(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", detail)
+    }
+
+    /// A settle's blockers name prefixes and keys, and so does its detail.
+    pub(crate) fn within(mut self, may_read: impl Fn(&str) -> bool) -> Self {
+        if self.blockers.iter_mut().map(|blocker| blocker.hide_unless(&may_read)).filter(|hid| *hid).count() > 0 {
+            self.detail = "the version did not settle in time, for the members under blockers; wait longer, or see \
+                           `evenkeel nodes` with a token that reads everything"
+                .to_owned();
+        }
+        self
+    }
+
     pub fn incompatible(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorKind::Incompatible.as_str(), detail)
     }

@@ -37,6 +37,8 @@ pub struct Opened {
     pub lease_ms: u128,
     /// Null on a store with no SQL.
     pub touch_sql: Option<TouchSql>,
+    /// The prefixes whose changes it will hear of. Nothing outside them may be cached.
+    pub readable: Vec<String>,
 }
 
 /// Statements that touch in the caller's transaction. `{hex}` stands for the UTF-8 bytes, in hexadecimal.

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "__slots")]
 pub(super) mod image;
+mod journal;
 mod members;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,7 @@ use tokio::sync::mpsc;
 
 use self::members::Members;
 pub(super) use self::members::Sightings;
+use super::journal::{Gathered, MOST_CARRIED_BYTES};
 use super::{Head, Outcome, Pull, Pulled, RESEND_MEMORY, Scan, Write};
 use crate::model::{Change, ChangeKind, Condition, Entry, Id, KeyRange, Revision, Version};
 
@@ -34,6 +36,7 @@ pub(super) struct Ledger {
     commits: BTreeMap<Revision, CommitRecord>,
     requests: BTreeMap<[u8; 16], Revision>,
     pub(super) members: Members,
+    pub(super) journal: journal::Rows,
 }
 
 #[derive(Clone)]
@@ -65,6 +68,7 @@ impl Ledger {
             commits: BTreeMap::from([(0, CommitRecord { version: head, request: [0; 16], fingerprint: 0, at })]),
             requests: BTreeMap::new(),
             members: Members::default(),
+            journal: journal::Rows::default(),
         }
     }
 
@@ -88,9 +92,15 @@ impl Ledger {
         write.conditions.iter().position(|condition| !self.holds(condition)).map(Outcome::Refused)
     }
 
-    pub(super) fn apply(&mut self, write: &Write, at: Stamp) -> Version {
+    /// `time` is since 1970, and only for the history.
+    pub(super) fn apply(&mut self, write: &Write, at: Stamp, time: Duration) -> Version {
         let version = Version { revision: self.head.revision + 1, commit: write.commit, ..self.head };
         self.head = version;
+        let mut replaced = Gathered::up_to(MOST_CARRIED_BYTES);
+        let mut entries = write.replaces().into_iter().flat_map(|range| self.entries.range(range.start..range.end));
+        let _ = entries.all(|(_, entry)| replaced.add(entry.clone()));
+        drop(entries);
+        self.journal.record(write.rows(version, time.as_millis() as i64, replaced.entries()));
         for op in write.ops.iter() {
             match op.kind {
                 ChangeKind::DeletePrefix => self.delete(KeyRange::under(&op.key)),

@@ -2,10 +2,13 @@
 
 mod outside;
 
+use std::ops::Range;
+
 use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::Mutex;
 
 use self::outside::Outside;
+use super::journal::Row;
 use super::ledger::{self, Entries, Ledger, Sightings};
 use super::*;
 use crate::model::Version;
@@ -88,7 +91,7 @@ impl Data {
         }
     }
 
-    fn commit(&mut self, write: &Write, now: Moment) -> Result<Outcome> {
+    fn commit(&mut self, write: &Write, now: Moment, time: Duration) -> Result<Outcome> {
         if self.withheld.is_some() {
             return Err(half_restored());
         }
@@ -98,11 +101,15 @@ impl Data {
         if write.inbox.iter().filter_map(|id| self.outside.inbox.remove(id)).count() == 0 && !write.inbox.is_empty() {
             return Ok(Outcome::Taken);
         }
-        Ok(Outcome::Applied(self.ledger.apply(write, now.since(Moment::PAST))))
+        Ok(Outcome::Applied(self.ledger.apply(write, now.since(Moment::PAST), time)))
     }
 }
 
 impl Backend for Memory {
+    fn journal(&self) -> &dyn Journal {
+        self
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         Some(self)
     }
@@ -119,7 +126,7 @@ impl History for Memory {
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
-        self.serve(|data, now| data.commit(write, now))
+        self.serve(|data, now| data.commit(write, now, self.env.wall_clock()))
     }
 
     async fn pull(&self, pull: &Pull) -> Result<Pulled> {
@@ -137,6 +144,23 @@ impl History for Memory {
             let commits = ledger.cut(older_than, now.since(Moment::PAST)).map_or(0, |cut| ledger.prune(cut));
             Ok(Pruned { commits, has_more: false })
         })
+    }
+}
+
+#[async_trait]
+impl Journal for Memory {
+    async fn rows(&self, keys: Range<String>, limit: usize) -> Result<Vec<Row>> {
+        Ok(self.data.lock().ledger.journal.get(keys, limit))
+    }
+
+    async fn put_row(&self, row: Row) -> Result<()> {
+        self.data.lock().ledger.journal.put(row);
+        Ok(())
+    }
+
+    async fn clear_rows(&self, keys: Range<String>) -> Result<()> {
+        self.data.lock().ledger.journal.clear(keys);
+        Ok(())
     }
 }
 

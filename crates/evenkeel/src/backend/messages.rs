@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Note;
 use crate::model::{Change, Condition, Entry, Id, KeyRange, Op, Revision, Version};
 
 /// One attempt at a commit.
@@ -18,6 +19,8 @@ pub struct Write {
     pub ops: Arc<[Op]>,
     /// Inbox rows to delete. If there are some, and all are gone already, the outcome is [`Outcome::Taken`].
     pub inbox: Vec<i64>,
+    /// `None` leaves a gap in the history.
+    pub note: Option<Arc<Note>>,
     pub timeout: Duration,
 }
 

@@ -8,6 +8,7 @@ mod etcd;
 mod faults;
 #[cfg(feature = "__grpc")]
 mod grpc;
+pub(crate) mod journal;
 mod ledger;
 mod memory;
 #[cfg_attr(not(feature = "__lab"), allow(dead_code, reason = "each backend uses a part of these"))]
@@ -46,9 +47,10 @@ use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 use tokio::sync::mpsc;
 
+pub use self::journal::{Journal, Note};
 pub use self::memory::Memory;
 pub use self::messages::*;
-pub(crate) use self::open::{Namespace, open, schema_sql, split};
+pub(crate) use self::open::{Namespace, installation, open, schema_sql, split};
 use self::sql::Dialect;
 use crate::model::{Declaration, Entry, Error, Id, Result, Revision};
 
@@ -77,6 +79,18 @@ pub trait Backend: History + Membership + Send + Sync + 'static {
     fn tracking(&self) -> Option<&dyn Tracking> {
         None
     }
+
+    fn journal(&self) -> &dyn Journal;
+}
+
+/// All of Evenkeel in one database, whichever namespaces it has. Each call can be repeated.
+#[async_trait]
+pub(crate) trait Installation: Send + Sync {
+    async fn namespaces(&self) -> Result<Vec<String>>;
+
+    async fn remove_namespace(&self, name: &str) -> Result<()>;
+
+    async fn remove_all(&self) -> Result<()>;
 }
 
 /// The entries, and the ordered record of what changed.
@@ -86,7 +100,7 @@ pub trait History {
     fn namespace(&self) -> Id;
 
     /// In one transaction, holding the head: looks for the request, judges the conditions in order, takes the inbox
-    /// rows, applies the operations in order, records the commit and moves the head.
+    /// rows, applies the operations in order, records the commit with its rows of the journal, and moves the head.
     async fn commit(&self, write: &Write) -> Result<Outcome>;
 
     /// One consistent read of the head, and of what changed.

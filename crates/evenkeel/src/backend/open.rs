@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Backend, Memory};
+use super::{Backend, Installation, Memory};
 use crate::model::{Error, Id, Result};
 use crate::runtime::Env;
 
@@ -35,6 +35,26 @@ pub(crate) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<
         ("pd", rest) => Arc::new(super::pd::open(rest, namespace, env).await?),
         (scheme, _) => return Err(unsupported(scheme)),
     })
+}
+
+/// It connects only when it is used, and creates nothing.
+pub(crate) fn installation(url: &str) -> Result<Box<dyn Installation>> {
+    match split(url)? {
+        #[cfg(feature = "sqlite")]
+        ("sqlite", path) => Ok(Box::new(super::sqlite::Sqlite::new(path, 0, "")?)),
+        #[cfg(feature = "postgres")]
+        ("postgres", rest) => Ok(Box::new(super::postgres::Postgres::unopened(rest, "")?)),
+        #[cfg(feature = "mysql")]
+        ("mysql", rest) => Ok(Box::new(super::mysql::Mysql::unopened(rest, "")?)),
+        #[cfg(feature = "etcd")]
+        ("etcd", rest) => Ok(Box::new(super::etcd::Keys::new(rest)?)),
+        #[cfg(feature = "zookeeper")]
+        ("zookeeper", rest) => Ok(Box::new(super::zookeeper::ZooKeeper::new(rest, "")?)),
+        #[cfg(feature = "pd")]
+        ("pd", rest) => Ok(Box::new(super::pd::Home::new(rest)?)),
+        ("memory", _) => Err(Error::invalid("a store in memory is new each time that it is opened; name a database")),
+        (scheme, _) => Err(unsupported(scheme)),
+    }
 }
 
 /// The SQL that creates everything, and grants its use to the URL's account.

@@ -1,6 +1,7 @@
 //! HugeGraph's placement driver, as the disk of a Paxos log. It has no conditional write, and its locks can be granted twice.
 
 mod connection;
+mod home;
 mod wire;
 
 use std::sync::Arc;
@@ -10,19 +11,14 @@ use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use self::connection::{Connection, HINT, NOT_LEADER};
-use super::address::{Address, Endpoint, Options, Syntax, Vocabulary, malformed};
+pub(super) use self::home::Home;
+use super::address::{Address, Endpoint};
 use super::slots::paxos::{Disk, Geometry, Paxos};
 use super::slots::{Log, SlotHost, Slots};
 use super::{Namespace, Signal};
 use crate::model::{Error, Id, Result};
 use crate::runtime::Env;
 
-const DEFAULT_PORT: u16 = 8686;
-const OPTIONS: Vocabulary = Vocabulary {
-    read: &[],
-    harmless: "",
-    unsupported: &[("tls cacert cert key", "PD has no TLS, so keep it on a network that you trust")],
-};
 /// A lane mostly holds one segment, which is all that a pull then fetches.
 const GEOMETRY: Geometry = Geometry { segment_slots: 16, lanes: 256 };
 /// Nothing writes this key.
@@ -36,21 +32,13 @@ struct Pd {
 }
 
 pub(super) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<Log> {
-    let options = Options::from_url(url.strip_prefix("pd:").unwrap_or(url), Syntax::Uri, &[&OPTIONS])?;
-    let address = Address::new(&options, DEFAULT_PORT)?;
-    if address.hosts.iter().any(Endpoint::is_socket) {
-        return Err(malformed("PD is reached over TCP; name a host"));
+    let home = Home::new(url)?;
+    let root = format!("{}{}/", home.root, namespace.name);
+    let log = Log::open(Pd { address: Home::new(url)?.address, root, env: env.clone() }, namespace, env).await?;
+    if namespace.may_create {
+        home.register(&namespace.name).await?;
     }
-    if address.user.is_some() || address.has_password() {
-        return Err(malformed("PD's keys have no accounts; remove the user and the password"));
-    }
-    let path = address.database.as_deref().unwrap_or_default().trim_matches('/');
-    // PD splits its watchers' keys at an @, and turns keys into bytes by its machine's locale.
-    if !path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-.".contains(&byte)) {
-        return Err(malformed("its path has more than letters, digits, /, _, - and a dot; choose another"));
-    }
-    let root = format!("{path}/evenkeel/{}/", namespace.name).trim_start_matches('/').to_owned();
-    Log::open(Pd { address, root, env: env.clone() }, namespace, env).await
+    Ok(log)
 }
 
 impl Pd {
@@ -74,23 +62,23 @@ impl Pd {
         }
     }
 
-    /// A follower passes requests on to the leader, at the cost of two more hops.
-    async fn any_host(&self) -> Result<Connection> {
-        let attempt = |endpoint: Endpoint| async move {
-            let connection = Connection::open(&endpoint, &self.root).await?;
-            connection.scan(UNWATCHED).await.map(|_| connection)
-        };
-        self.address.connect(attempt).await
-    }
-
     /// For a URL that leaves the leader out.
     async fn watch_advertised_leader(&self) -> Result<(Connection, connection::Watch)> {
-        let leader = self.any_host().await?.leader().await?;
+        let leader = any_host(&self.address, &self.root).await?.leader().await?;
         let dial = Connection::open(&leader, &self.root);
         let connection = super::pool::answered(self.address.connect_timeout, dial).await?;
         let watch = connection.watch(HINT).await?.ok_or_else(|| Error::unavailable("PD is between leaders"))?;
         Ok((connection, watch))
     }
+}
+
+/// A follower passes requests on to the leader, at the cost of two more hops.
+async fn any_host(address: &Address, root: &str) -> Result<Connection> {
+    let attempt = |endpoint: Endpoint| async move {
+        let connection = Connection::open(&endpoint, root).await?;
+        connection.scan(UNWATCHED).await.map(|_| connection)
+    };
+    address.connect(attempt).await
 }
 
 #[async_trait]
@@ -99,7 +87,7 @@ impl SlotHost for Pd {
         let leader = if self.address.hosts.len() > 1 { self.leader(UNWATCHED).await? } else { None };
         let connection = match leader {
             Some((connection, _)) => connection,
-            None => self.any_host().await?,
+            None => any_host(&self.address, &self.root).await?,
         };
         Ok(Arc::new(Paxos::new(connection, GEOMETRY, self.env.clone())))
     }

@@ -1,5 +1,6 @@
 //! ZooKeeper 3.6 and later, as the host of a log: reaching it, and hearing hints.
 
+mod removal;
 mod session;
 
 use std::sync::Arc;
@@ -25,34 +26,40 @@ const OPTIONS: Vocabulary =
 /// Nothing depends on a session. This keeps the client's own time-out, two fifths of it, above a request's.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct ZooKeeper {
+pub(super) struct ZooKeeper {
     address: Address,
     tls: Tls,
     uses_sasl: bool,
-    /// The namespace's znode.
+    /// Evenkeel's znode, and the namespace's in it.
+    home: String,
     root: String,
 }
 
 pub(super) async fn open(url: &str, namespace: &Namespace, env: &Env) -> Result<Log> {
-    let options = Options::from_url(url.split_once(':').map_or(url, |(_, rest)| rest), Syntax::Uri, &[&OPTIONS])?;
-    let address = Address::new(&options, DEFAULT_PORT)?;
-    if address.hosts.iter().any(Endpoint::is_socket) {
-        return Err(malformed("ZooKeeper is reached over TCP; name a host"));
-    }
-    let uses_sasl = match options.choice("sasl", &[("digest-md5", true), ("gssapi kerberos", false)])? {
-        Some(false) => return Err(Options::unsupported("sasl=gssapi", "use digest-md5, a password or a certificate")),
-        choice => choice.is_some(),
-    };
-    if address.user.is_some() != address.has_password() || uses_sasl && address.user.is_none() {
-        return Err(malformed("an account needs both a user and a password; add what is missing"));
-    }
-    let chroot = address.database.as_deref().unwrap_or_default().split('/').filter(|name| !name.is_empty());
-    let root: String = chroot.chain(["evenkeel", &namespace.name]).flat_map(|name| ["/", name]).collect();
-    let host = ZooKeeper { address, tls: Tls::verified_or_off(&options)?, uses_sasl, root };
-    Log::open(host, namespace, env).await
+    Log::open(ZooKeeper::new(url, &namespace.name)?, namespace, env).await
 }
 
 impl ZooKeeper {
+    pub(super) fn new(url: &str, namespace: &str) -> Result<Self> {
+        let options = Options::from_url(url.split_once(':').map_or(url, |(_, rest)| rest), Syntax::Uri, &[&OPTIONS])?;
+        let address = Address::new(&options, DEFAULT_PORT)?;
+        if address.hosts.iter().any(Endpoint::is_socket) {
+            return Err(malformed("ZooKeeper is reached over TCP; name a host"));
+        }
+        let uses_sasl = match options.choice("sasl", &[("digest-md5", true), ("gssapi kerberos", false)])? {
+            Some(false) => {
+                return Err(Options::unsupported("sasl=gssapi", "use digest-md5, a password or a certificate"));
+            }
+            choice => choice.is_some(),
+        };
+        if address.user.is_some() != address.has_password() || uses_sasl && address.user.is_none() {
+            return Err(malformed("an account needs both a user and a password; add what is missing"));
+        }
+        let chroot = address.database.as_deref().unwrap_or_default().split('/').filter(|name| !name.is_empty());
+        let home: String = chroot.chain(["evenkeel"]).flat_map(|name| ["/", name]).collect();
+        Ok(Self { address, tls: Tls::verified_or_off(&options)?, uses_sasl, root: format!("{home}/{namespace}"), home })
+    }
+
     /// The client is given one host, so that the hosts are tried, and their faults told, as on every other store.
     async fn client(&self) -> Result<Client> {
         let attempt = |endpoint: Endpoint| async move {

@@ -24,6 +24,8 @@ pub struct Commit {
     pub(crate) conditions: Vec<Condition>,
     pub(crate) ops: Vec<Op>,
     pub(crate) idempotency_key: Option<String>,
+    pub(crate) author: Option<String>,
+    pub(crate) message: String,
     /// Another process may have an attempt under the same key on its way.
     pub(crate) is_in_doubt: bool,
     /// Kept so that their pins and claims stay held until the commit is over.
@@ -37,6 +39,8 @@ impl Commit {
     pub const MAX_VALUE_BYTES: usize = 1 << 20;
     /// The most bytes of keys and values in one commit. A store's own request limit may be lower.
     pub const MAX_BYTES: usize = 16 << 20;
+    /// The most bytes in a [`message`](Self::message).
+    pub const MAX_MESSAGE_BYTES: usize = 4096;
 
     /// A commit with no conditions and no operations yet.
     pub fn new() -> Self {
@@ -113,6 +117,18 @@ impl Commit {
         self
     }
 
+    /// Who the [history](crate::Store::log) is to say made it. By default that is this process's user and host.
+    pub fn author(mut self, author: impl Into<String>) -> Self {
+        self.author = Some(author.into());
+        self
+    }
+
+    /// Why it is made, for the history.
+    pub fn message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
+        self
+    }
+
     /// Checks the commit against every limit but the store's own, as sending it would.
     pub fn check(&self) -> Result<()> {
         if self.ops.is_empty() {
@@ -135,6 +151,11 @@ impl Commit {
             let bytes = self.bytes();
             return Err(Error::too_large(format!("the commit has {bytes} bytes; the limit is 16 MiB, so split it")));
         }
+        if self.message.len() > Self::MAX_MESSAGE_BYTES {
+            let bytes = self.message.len();
+            return Err(Error::invalid(format!("the message has {bytes} bytes; shorten it to the limit of 4,096")));
+        }
+        self.author.iter().try_for_each(|author| check_name("author", author))?;
         self.idempotency_key.iter().try_for_each(|key| check_name("idempotency key", key))
     }
 
@@ -191,6 +212,7 @@ pub(crate) trait Fencing: fmt::Debug + Send + Sync {
 }
 
 #[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "it is public only to the server")]
 pub enum Condition {
     Absent(String),
     Present(String),

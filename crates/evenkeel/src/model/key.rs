@@ -70,6 +70,12 @@ impl KeyRange {
         Self { start: key.into(), end: successor(key) }
     }
 
+    /// The key, if this range was made for [`only`](Self::only) one.
+    #[cfg(feature = "mysql")]
+    pub(crate) fn only_key(&self) -> Option<&[u8]> {
+        self.end.strip_suffix(&[0x01]).filter(|key| *key == self.start)
+    }
+
     /// The part of this range that follows `key`.
     pub(crate) fn after(self, key: &str) -> Self {
         Self { start: self.start.max(successor(key)).min(self.end.clone()), end: self.end }

@@ -8,12 +8,14 @@ mod entry;
 mod error;
 mod key;
 mod page;
+mod record;
 mod report;
 mod template;
 mod tracking;
 mod version;
 
 pub use self::{
-    blocker::*, change::*, commit::*, declaration::*, entry::*, error::*, key::*, page::*, tracking::*, version::*,
+    blocker::*, change::*, commit::*, declaration::*, entry::*, error::*, key::*, page::*, record::*, tracking::*,
+    version::*,
 };
 pub(crate) use self::{report::*, template::*};

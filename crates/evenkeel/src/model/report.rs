@@ -16,6 +16,8 @@ pub(crate) const AUDIT_REQUEST: &str = "evenkeel/verify/";
 pub(crate) struct Report {
     pub(crate) name: String,
     pub(crate) release: String,
+    /// 0 from release 0.1.0.
+    pub(crate) lease_ms: u64,
     /// `None` until the first load has finished.
     pub(crate) version: Option<Version>,
     /// The node answers no more reads, and stays only for what it holds.

@@ -106,6 +106,7 @@ impl Node {
         shared.supervise("metrics", gauges::run(shared.clone()));
         shared.supervise("puller", puller::run(shared.clone()));
         shared.supervise("pruner", upkeep::prune(shared.clone()));
+        shared.supervise("history pruner", upkeep::prune_history(shared.clone()));
         shared.supervise("freshness log", gauges::log_freshness(shared.clone()));
         if shared.store.backend.tracking().is_some() {
             shared.supervise("tracking check", checker::run(shared.clone()));

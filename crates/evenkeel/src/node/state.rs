@@ -246,6 +246,7 @@ impl State {
         let mut report = Report {
             name: shared.settings.name.clone(),
             release: env!("CARGO_PKG_VERSION").to_owned(),
+            lease_ms: shared.settings.lease.as_millis() as u64,
             version: self.core.following.head().map(|head| head.version),
             is_stopped: self.core.halted.is_some(),
             ..Report::default()

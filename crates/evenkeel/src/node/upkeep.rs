@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Shared;
 use crate::runtime::until;
 
-/// Keeps the store's history within the retention.
+/// Keeps the store's tombstones and commit records within the node's retention.
 pub(super) async fn prune(shared: Arc<Shared>) {
     let retention = shared.settings.retention;
     let interval = (retention / 4).clamp(Duration::from_millis(250), Duration::from_secs(600));
@@ -15,6 +15,17 @@ pub(super) async fn prune(shared: Arc<Shared>) {
         let has_history = shared.head().is_some_and(|head| head.floor < head.version.revision);
         if has_history && let Err(error) = shared.own_store.prune(retention).await {
             tracing::debug!(%error, "could not prune; trying again later");
+        }
+    }
+}
+
+/// Keeps the history within its own.
+pub(super) async fn prune_history(shared: Arc<Shared>) {
+    const INTERVAL: Duration = Duration::from_secs(300);
+    loop {
+        shared.env.sleep(INTERVAL / 2 + shared.env.jitter(INTERVAL)).await;
+        if let Err(error) = shared.own_store.prune_history_if_due(INTERVAL).await {
+            tracing::debug!(%error, "could not prune the history; trying again later");
         }
     }
 }

@@ -17,7 +17,6 @@ pub trait Host: Send + Sync + 'static {
     /// A monotonic clock that keeps running while the process is frozen.
     fn now(&self) -> Duration;
     /// A clock on which the machines roughly agree.
-    #[cfg(feature = "__slots")]
     fn wall_clock(&self) -> Duration {
         self.now()
     }
@@ -79,7 +78,6 @@ impl Env {
     }
 
     /// The time since 1970, for a store that has no clock to date its commits by. No lease may depend on it.
-    #[cfg(feature = "__slots")]
     pub(crate) fn wall_clock(&self) -> Duration {
         let real = || std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
         // In whole milliseconds, as it is stored, so that a writer applies the same command as those who read it.

@@ -14,14 +14,15 @@ const RIVAL_WAIT: Duration = Duration::from_secs(10);
 pub struct StoreBuilder {
     /// It may hold a password.
     #[debug(skip)]
-    url: String,
-    namespace: String,
+    pub(super) url: String,
+    pub(super) namespace: String,
+    keeps_history: bool,
 }
 
 impl Store {
     /// Like [`open`](Self::open), with a choice of namespace.
     pub fn builder(url: &str) -> StoreBuilder {
-        StoreBuilder { url: url.to_owned(), namespace: "default".to_owned() }
+        StoreBuilder { url: url.to_owned(), namespace: "default".to_owned(), keeps_history: true }
     }
 }
 
@@ -29,6 +30,12 @@ impl StoreBuilder {
     /// The namespace: one ordered history. Its name is 1 to 48 of `a-z`, `0-9`, `_` and `-`.
     pub fn namespace(mut self, name: impl Into<String>) -> Self {
         self.namespace = name.into();
+        self
+    }
+
+    /// Whether this handle's commits are put on [record](Store::log), as they are by default. The rest are gaps there.
+    pub fn history(mut self, is_on: bool) -> Self {
+        self.keeps_history = is_on;
         self
     }
 
@@ -54,7 +61,10 @@ impl StoreBuilder {
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(200));
         loop {
             match backend::open(&self.url, &namespace, &env).await {
-                Ok(backend) => return Ok(Store::new(backend, env, backend::split(&self.url)?.0, &namespace.name)),
+                Ok(backend) => {
+                    let author = self.keeps_history.then(|| user_and_host().into());
+                    return Ok(Store::new(backend, env, backend::split(&self.url)?.0, &namespace.name, author));
+                }
                 Err(error) if *error.detail() == Detail::Busy && env.now() < give_up => {
                     env.back_off(&mut backoff).await;
                 }
@@ -70,4 +80,10 @@ impl StoreBuilder {
     pub fn schema_sql(&self) -> Result<String> {
         backend::schema_sql(&self.url)
     }
+}
+
+/// A container's user may have no name.
+pub(crate) fn user_and_host() -> String {
+    let user = whoami::username().unwrap_or_else(|_| "unknown".to_owned());
+    format!("{user}@{}", gethostname::gethostname().display())
 }

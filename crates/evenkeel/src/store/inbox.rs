@@ -10,6 +10,8 @@ use crate::backend::{InboxRow, Outcome, Pull};
 use crate::model::{ChangeKind, Commit, Error, MAX_KEY_BYTES, Result};
 use crate::runtime::Moment;
 
+/// The database does not say who wrote a row of the inbox.
+const AUTHOR: &str = "(an outside writer)";
 const BATCH: usize = Commit::MAX_OPERATIONS;
 /// More rows than this are a backlog, which no reader waits for.
 const MOST_EXACT_ROWS: i64 = 10_000;
@@ -127,7 +129,7 @@ impl Store {
         touches: impl IntoIterator<Item = (ChangeKind, String)>,
     ) -> Result<Outcome> {
         let add = |commit: Commit, (kind, key)| commit.op(kind, key, Vec::new());
-        let mut write = self.prepare(BTreeSet::from_iter(touches).into_iter().fold(Commit::new(), add));
+        let mut write = self.prepare(BTreeSet::from_iter(touches).into_iter().fold(Commit::new().author(AUTHOR), add));
         write.inbox = rows.iter().map(|row| row.id).collect();
         self.deliver(&mut write).await.map_err(Error::harmless)
     }

@@ -3,7 +3,10 @@
 mod announcer;
 mod builder;
 mod declarations;
+mod doctor;
+mod history;
 mod inbox;
+mod installation;
 mod pacing;
 mod read;
 mod roster;
@@ -19,6 +22,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::announcer::Announcer;
 pub use self::builder::StoreBuilder;
+#[cfg(feature = "__server")]
+pub(crate) use self::builder::user_and_host;
+pub use self::doctor::{Finding, Severity};
 use self::inbox::Inbox;
 pub(crate) use self::inbox::Left;
 pub(crate) use self::pacing::Bucket;
@@ -55,6 +61,8 @@ pub struct Store {
     touched_for: Arc<Mutex<BTreeSet<(Id, i64)>>>,
     inbox: Arc<Inbox>,
     namespace: Arc<str>,
+    /// Of the commits that name none. `None` if history is off.
+    author: Option<Arc<str>>,
     /// `None` for a node's own requests, which never wait behind users'.
     turns: Option<Arc<Semaphore>>,
 }
@@ -94,7 +102,8 @@ impl Store {
         Ok(warnings)
     }
 
-    /// Forgets the deletes, touches and commit records that are at least this old. No entry is removed.
+    /// Forgets the deletes, touches and commit records that are at least this old. No entry is removed, and the
+    /// [history](Self::log) has a retention of its own.
     ///
     /// A node that is further behind than that reloads. Running nodes prune by themselves, by their
     /// [retention](crate::NodeBuilder::retention). Returns the number of commits that left the history.
@@ -109,10 +118,16 @@ impl Store {
         }
     }
 
-    pub(crate) fn new(backend: Arc<dyn Backend>, env: Env, scheme: &'static str, namespace: &str) -> Self {
+    pub(crate) fn new(
+        backend: Arc<dyn Backend>,
+        env: Env,
+        scheme: &'static str,
+        namespace: &str,
+        author: Option<Arc<str>>,
+    ) -> Self {
         let turns = Some(Arc::new(Semaphore::new(USER_REQUESTS)));
         let (touched_for, inbox) = Default::default();
-        Self { backend, env, announcer: None, touched_for, inbox, scheme, namespace: namespace.into(), turns }
+        Self { backend, env, announcer: None, touched_for, inbox, scheme, namespace: namespace.into(), author, turns }
             .with_own_hints(true)
     }
 

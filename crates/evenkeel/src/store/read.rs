@@ -1,6 +1,7 @@
 //! Reads that go to the database. Each covers every commit before it, and a version that one returns covers every
 //! outside write before it too.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
@@ -8,7 +9,7 @@ use tokio::task::JoinError;
 
 use super::Store;
 use crate::backend::{Head, Pull, Pulled, REQUEST_TIMEOUT, Scan, half_restored};
-use crate::model::{Entry, Error, KeyRange, Page, Result, Version, check_key, check_prefix};
+use crate::model::{Commit, Entry, Error, KeyRange, Page, Result, Version, check_key, check_prefix};
 
 /// A database may sort a large scan before it sends the first row.
 const LONG_SCAN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -22,13 +23,14 @@ impl Store {
     /// One entry.
     pub async fn get(&self, key: &str) -> Result<Option<Entry>> {
         check_key(key)?;
-        Ok(self.read_page(KeyRange::only(key), 1, false).await?.1.pop())
+        Ok(self.read_page(vec![KeyRange::only(key)], 1, false).await?.1.pop())
     }
 
     /// Up to `limit` entries under `prefix` whose keys follow `after`. Each page is read at its own version.
     pub async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Page> {
         let range = Page::range(prefix, after, limit)?;
-        let (head, entries) = self.latest(|| self.read_page(range.clone(), limit + 1, true), |(head, _)| *head).await?;
+        let (head, entries) =
+            self.latest(|| self.read_page(vec![range.clone()], limit + 1, true), |(head, _)| *head).await?;
         Ok(Page::fill(head.version, entries.into_iter(), limit))
     }
 
@@ -51,6 +53,18 @@ impl Store {
         let head = self.scan_all(&[prefix.to_owned()], wants_more).await;
         visited?;
         Ok(head?.version)
+    }
+
+    /// The entries of these keys, which need not all be from one version.
+    pub(super) async fn get_all(&self, keys: &BTreeSet<String>) -> Result<BTreeMap<String, Entry>> {
+        // So few that the largest values still fit in a page.
+        const AT_ONCE: usize = Page::MAX_BYTES / Commit::MAX_VALUE_BYTES;
+        let mut all = BTreeMap::new();
+        for keys in Vec::from_iter(keys).chunks(AT_ONCE) {
+            let (_, entries) = self.read_page(keys.iter().map(|key| KeyRange::only(key)).collect(), 1, false).await?;
+            all.extend(entries.into_iter().map(|entry| (entry.key().to_owned(), entry)));
+        }
+        Ok(all)
     }
 
     pub(crate) async fn pull(&self, pull: &Pull) -> Result<Pulled> {
@@ -86,8 +100,8 @@ impl Store {
     }
 
     /// Stops as soon as it has more than a page's worth of bytes.
-    async fn read_page(&self, range: KeyRange, limit: usize, reads_inbox: bool) -> Result<(Head, Vec<Entry>)> {
-        let scan = Scan { ranges: vec![range], limit: limit as i64, reads_inbox, timeout: REQUEST_TIMEOUT };
+    async fn read_page(&self, ranges: Vec<KeyRange>, limit: usize, reads_inbox: bool) -> Result<(Head, Vec<Entry>)> {
+        let scan = Scan { ranges, limit: limit as i64, reads_inbox, timeout: REQUEST_TIMEOUT };
         let collect = || async {
             let (mut entries, mut bytes) = (Vec::new(), 0);
             let (sender, batches) = mpsc::channel(2);

@@ -27,6 +27,8 @@ pub struct Member {
     pub lag: u64,
     /// What is left of its lease: zero once it has expired.
     pub lease_remaining: Duration,
+    /// Its whole lease, which release 0.1.0 does not report.
+    pub lease: Option<Duration>,
     /// Whether its renewals are being refused.
     pub is_evicted: bool,
     /// Its oldest pin on each prefix, and its named followers.
@@ -138,6 +140,11 @@ impl Store {
 }
 
 impl Member {
+    /// Whether it has missed a renewal, so that it is probably frozen, dead or cut off.
+    pub fn is_silent(&self) -> bool {
+        self.lease_remaining.is_zero() || self.lease.is_some_and(|lease| self.lease_remaining < lease / 2)
+    }
+
     pub(crate) fn new(row: &MemberRow, report: Report, head: Version) -> Self {
         let pins = report.pins.into_iter().map(|pin| MemberPin {
             prefix: pin.prefix,
@@ -153,6 +160,7 @@ impl Member {
             version: report.version,
             lag: head.revision().saturating_sub(report.version.map_or(0, |version| version.revision())),
             lease_remaining: row.remaining.unwrap_or_default(),
+            lease: (report.lease_ms > 0).then(|| Duration::from_millis(report.lease_ms)),
             is_evicted: row.is_evicted,
             pins: pins.collect(),
             failing: failing.collect(),

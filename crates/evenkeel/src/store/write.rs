@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use self::attempts::Attempt;
 use super::Store;
-use crate::backend::{Outcome, Pull, REQUEST_TIMEOUT, Standing, Write};
+use crate::backend::{Note, Outcome, Pull, REQUEST_TIMEOUT, Standing, Write};
 use crate::model::{ChangeKind, Commit, Condition, Detail, Error, ErrorKind, Fences, Id, Result, Version};
 use crate::runtime::Backoff;
 
@@ -104,8 +104,10 @@ impl Store {
             REQUEST_TIMEOUT + Duration::from_secs((commit.bytes() >> 20) as u64)
         };
         commit.ops.sort_by_key(|op| op.kind);
-        let Commit { conditions, ops, .. } = commit;
-        Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), timeout }
+        let Commit { conditions, ops, author, message, .. } = commit;
+        let note = |own: &str| Note { author: author.unwrap_or_else(|| own.to_owned()), message, keeps_values: true };
+        let note = self.author.as_deref().map(note).map(Arc::new);
+        Write { commit: 0, request, fingerprint, conditions, ops: ops.into(), inbox: Vec::new(), note, timeout }
     }
 
     /// As [`deliver`](Self::deliver), and a refusal then holds for the earlier attempts under the key that are known of.
@@ -174,6 +176,7 @@ impl Store {
             write.commit = self.env.new_id();
             let error = match self.backend.commit(write).await {
                 Ok(outcome) => return Ok(outcome),
+                Err(error) if error.is_too_large() && write.keep_less() => continue,
                 Err(error) => error,
             };
             *in_doubt |= error.kind() == ErrorKind::Indeterminate;

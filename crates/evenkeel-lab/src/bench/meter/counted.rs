@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use evenkeel::lab::{
-    Backend, Head, Hints, History, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull, Pulled, Renewal, Scan,
-    Signal, Signals, Tracking, Write,
+    Backend, Head, Hints, History, Journal, MemberRecord, MemberRow, Membership, Outcome, Pruned, Pull, Pulled,
+    Renewal, Scan, Signal, Signals, Tracking, Write,
 };
 use evenkeel::{Entry, Result};
 use futures_util::stream::{BoxStream, StreamExt, TryStreamExt};
@@ -31,6 +31,10 @@ impl Counted {
 }
 
 impl Backend for Counted {
+    fn journal(&self) -> &dyn Journal {
+        self.inner.journal()
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         self.inner.signals().and(Some(self))
     }

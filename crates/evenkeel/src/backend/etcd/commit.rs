@@ -9,15 +9,19 @@ use tokio::time::Instant;
 
 use super::Etcd;
 use super::connection::Session;
+use super::journal::{self, Replaced};
 use super::layout::{CommitRecord, Layout, Table, decode_changes, encode_changes, entry_value};
 use super::layout::{pack, stamp, unpack, wall_clock};
 use super::reply::{FIRST_PAGE, Pages, Reply};
 use super::wire::{Compare, Key, Read, Step, Txn};
+use crate::backend::journal::Gathered;
 use crate::backend::{Outcome, Write};
 use crate::model::{ChangeKind, Condition, KeyRange, Op, Result, Revision, Version, disjoint};
 
 /// How long to race before the caller backs off. Each race is a fair chance, and backing off gives those up.
 const RACING: Duration = Duration::from_secs(10);
+/// Reading the replaced values again takes a round trip that rivals may not need. After this long the commit does without them.
+const REREADING: Duration = Duration::from_secs(2);
 /// Up to this many conditions go into the swap itself. More would use up etcd's limit on operations.
 const INLINE_CONDITIONS: usize = 8;
 
@@ -25,12 +29,13 @@ impl Etcd {
     /// `None` if rivals won every race.
     pub(super) async fn try_commit(&self, session: &Session, write: &Write) -> Result<Option<Outcome>> {
         let mut judge = Judge::new(&self.layout, write);
+        judge.read_replaced(session, None).await?;
         // A survey that comes with a lost race lets the next try take one round trip, as the rivals' tries do.
         let mut survey = match judge.is_inline {
             true => None,
             false => Some(session.txn(write.timeout, Txn::of(judge.survey())).await?),
         };
-        let mut head = *self.last_head.lock();
+        let mut head = judge.replaced.as_ref().map_or(*self.last_head.lock(), |replaced| replaced.head);
         let give_up = Instant::now() + RACING;
         loop {
             if let Some(mut reply) = survey {
@@ -45,8 +50,7 @@ impl Etcd {
                 return Ok(None);
             }
             let version = self.layout.version(head.revision + 1, write.commit);
-            let swap =
-                Txn { when: judge.guard(head), then: effects(&self.layout, write, version), otherwise: judge.survey() };
+            let swap = Txn { when: judge.guard(head), then: judge.effects(version), otherwise: judge.survey() };
             let reply = session.txn(write.timeout, swap).await?;
             if reply.succeeded {
                 *self.last_head.lock() = version;
@@ -65,6 +69,10 @@ struct Judge<'a> {
     is_inline: bool,
     /// How far the log has been searched, if any condition is about it. No change so far has broken one.
     searched: Option<Revision>,
+    /// Where the entries are that the history is to keep, and those entries as they were last read.
+    ranges: Vec<KeyRange>,
+    replaced: Option<Replaced>,
+    rereads_until: Instant,
 }
 
 impl<'a> Judge<'a> {
@@ -74,7 +82,30 @@ impl<'a> Judge<'a> {
             _ => None,
         };
         let searched = write.conditions.iter().filter_map(since).min();
-        Self { layout, write, is_inline: searched.is_none() && write.conditions.len() <= INLINE_CONDITIONS, searched }
+        let is_inline = searched.is_none() && write.conditions.len() <= INLINE_CONDITIONS;
+        let rereads_until = Instant::now() + REREADING;
+        Self { layout, write, is_inline, searched, ranges: write.replaces(), replaced: None, rereads_until }
+    }
+
+    async fn read_replaced(&mut self, session: &Session, at: Option<i64>) -> Result<()> {
+        if !self.ranges.is_empty() {
+            self.replaced = Some(Replaced::read(self.layout, session, self.write, &self.ranges, at).await?);
+        }
+        Ok(())
+    }
+
+    fn effects(&self, version: Version) -> Vec<Step> {
+        let (layout, write) = (self.layout, self.write);
+        let record = CommitRecord { commit: write.commit, at: wall_clock(), request: write.request };
+        let replaced = self.replaced.as_ref().map_or(Some(&[][..]), |replaced| replaced.gathered.entries());
+        let rows = write.rows(version, record.at, replaced).into_iter().map(|row| journal::put(layout, row));
+        vec![
+            Step::put(layout.head(), stamp(version)),
+            Step::put(layout.row(Table::COMMITS, version.revision), record.encode()),
+            Step::put(layout.row(Table::CHANGES, version.revision), encode_changes(&write.ops)),
+            Step::put(layout.request(write.request), pack(&[version.revision, version.commit, write.fingerprint])),
+            Step::tree(edits(layout, &write.ops, version).into_iter().chain(rows).collect()),
+        ]
     }
 
     fn guard(&self, head: Version) -> Vec<Compare> {
@@ -112,7 +143,8 @@ impl<'a> Judge<'a> {
         let tests = self.write.conditions.iter().map(|it| Step::nested(Txn::new(self.test(it), Vec::new())));
         let log = self.unsearched().map(|keys| Read::first(FIRST_PAGE, keys).into());
         let request = Step::get(self.layout.request(self.write.request));
-        self.layout.head_and([request, Step::tree(tests.collect())].into_iter().chain(log))
+        let checks = self.replaced.iter().flat_map(|replaced| replaced.checks(self.layout));
+        self.layout.head_and(checks.chain([request, Step::tree(tests.collect())]).chain(log))
     }
 
     /// Reads the rest of a survey. `None` means that the write may go ahead.
@@ -123,6 +155,9 @@ impl<'a> Judge<'a> {
         head: Version,
         floor: Revision,
     ) -> Result<Option<Outcome>> {
+        if let Some(replaced) = &mut self.replaced {
+            replaced.follow(&mut reply, &self.ranges, head)?;
+        }
         if let Some(request) = reply.value()? {
             let ([revision, commit, fingerprint], _) = unpack(&request)?;
             return Ok(Some(Outcome::Replayed { version: self.layout.version(revision, commit), fingerprint }));
@@ -149,19 +184,15 @@ impl<'a> Judge<'a> {
             }
             self.searched = Some(head.revision);
         }
+        if let Some(replaced) = self.replaced.as_mut().filter(|replaced| refused.is_none() && replaced.head != head) {
+            if replaced.gathered.entries().is_some() && Instant::now() < self.rereads_until {
+                self.read_replaced(session, Some(reply.snapshot)).await?;
+            } else {
+                *replaced = Replaced { head, gathered: Gathered::too_much() };
+            }
+        }
         Ok(refused.map(Outcome::Refused))
     }
-}
-
-fn effects(layout: &Layout, write: &Write, version: Version) -> Vec<Step> {
-    let record = CommitRecord { commit: write.commit, at: wall_clock(), request: write.request };
-    vec![
-        Step::put(layout.head(), stamp(version)),
-        Step::put(layout.row(Table::COMMITS, version.revision), record.encode()),
-        Step::put(layout.row(Table::CHANGES, version.revision), encode_changes(&write.ops)),
-        Step::put(layout.request(write.request), pack(&[version.revision, version.commit, write.fingerprint])),
-        Step::tree(edits(layout, &write.ops, version)),
-    ]
 }
 
 fn edits(layout: &Layout, ops: &[Op], version: Version) -> Vec<Step> {

@@ -41,6 +41,14 @@ impl Layout {
         self.key("hint")
     }
 
+    pub(super) fn journal(&self, key: &str) -> Key {
+        self.key(&format!("history/{key}"))
+    }
+
+    pub(super) fn all(&self) -> Range<Key> {
+        self.key("")..self.key("~")
+    }
+
     pub(super) fn request(&self, request: [u8; 16]) -> Key {
         self.key(&format!("requests/{:032x}", u128::from_be_bytes(request)))
     }

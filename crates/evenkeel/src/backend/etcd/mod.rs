@@ -4,10 +4,12 @@ mod commit;
 mod connection;
 mod errors;
 mod hints;
+mod journal;
 mod layout;
 mod members;
 mod prune;
 mod read;
+mod removal;
 mod reply;
 mod wire;
 
@@ -17,6 +19,7 @@ use parking_lot::Mutex;
 
 use self::connection::{Cluster, Session};
 use self::layout::{CommitRecord, Layout, Table, format_key, name_key, pack, read_format, stamp, unpack, wall_clock};
+pub(super) use self::removal::Keys;
 use self::wire::{Compare, Step, Txn};
 use super::faults::busy;
 use super::pool::Pool;
@@ -55,6 +58,10 @@ impl Etcd {
 }
 
 impl Backend for Etcd {
+    fn journal(&self) -> &dyn Journal {
+        self
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         Some(self)
     }

@@ -8,6 +8,7 @@ use super::members::Member;
 use super::{CommitRecord, Ledger};
 use crate::backend::MemberRecord;
 use crate::backend::faults::damaged;
+use crate::backend::journal::Row;
 use crate::model::{ChangeKind, Entry, Id, Result, Revision, Version};
 
 /// About what a commit's record, or an entry without its key and value, adds to an image.
@@ -30,6 +31,8 @@ pub(in crate::backend) struct Image {
     commits: Vec<StoredCommit>,
     #[prost(message, repeated, tag = 7)]
     members: Vec<StoredMember>,
+    #[prost(message, repeated, tag = 8)]
+    journal: Vec<StoredRow>,
 }
 
 #[derive(Message)]
@@ -89,6 +92,20 @@ pub(in crate::backend) struct StoredMember {
     is_evicted: bool,
 }
 
+#[derive(Message)]
+pub(in crate::backend) struct StoredRow {
+    #[prost(string, tag = 1)]
+    key: String,
+    #[prost(bytes, tag = 2)]
+    value: Vec<u8>,
+    #[prost(int64, tag = 3)]
+    commit: Id,
+    #[prost(int64, tag = 4)]
+    first: i64,
+    #[prost(int64, tag = 5)]
+    second: i64,
+}
+
 impl Ledger {
     pub(in crate::backend) fn image(&self) -> Image {
         let entries = self.entries.values().map(|entry| StoredEntry {
@@ -125,6 +142,7 @@ impl Ledger {
             tombstones: tombstones.collect(),
             commits: commits.collect(),
             members: members.collect(),
+            journal: self.journal.all().cloned().map(Into::into).collect(),
         }
     }
 
@@ -151,12 +169,13 @@ impl Ledger {
             let StoredMember { id, is_expired, is_evicted, .. } = stored;
             ledger.members.0.insert(id, Member { record: stored.into(), is_expired, is_evicted });
         }
+        image.journal.into_iter().for_each(|row| ledger.journal.put(row.into()));
         Ok(ledger)
     }
 
     /// Roughly, without making one.
     pub(in crate::backend) fn image_bytes(&self) -> usize {
-        self.bytes + (self.entries.len() + self.history.len() + self.commits.len()) * ROW_BYTES
+        self.bytes + self.journal.bytes + (self.entries.len() + self.history.len() + self.commits.len()) * ROW_BYTES
     }
 }
 
@@ -170,6 +189,18 @@ impl From<&MemberRecord> for StoredMember {
 impl From<StoredMember> for MemberRecord {
     fn from(StoredMember { id, sequence, lease_nanos, report, .. }: StoredMember) -> Self {
         Self { id, sequence, lease: Duration::from_nanos(lease_nanos), report }
+    }
+}
+
+impl From<Row> for StoredRow {
+    fn from(Row { key, value, commit, numbers: [first, second] }: Row) -> Self {
+        Self { key, value, commit, first, second }
+    }
+}
+
+impl From<StoredRow> for Row {
+    fn from(StoredRow { key, value, commit, first, second }: StoredRow) -> Self {
+        Self { key, value, commit, numbers: [first, second] }
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod connection;
 mod errors;
+mod history;
 mod rows;
 mod session;
 mod setup;
@@ -29,9 +30,12 @@ pub(super) struct Mysql {
 }
 
 impl Mysql {
+    pub(super) fn unopened(rest: &str, name: &str) -> Result<Self> {
+        Ok(Self { pool: Pool::new(Server::new(rest)?), sql: Statements { id: 0, name: name.to_owned() } })
+    }
+
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
-        let sql = Statements { id: 0, name: namespace.name.clone() };
-        let mut mysql = Self { pool: Pool::new(Server::new(rest)?), sql };
+        let mut mysql = Self::unopened(rest, &namespace.name)?;
         mysql.sql.id = set_up(&mysql, namespace).await?;
         Ok(mysql)
     }
@@ -56,6 +60,10 @@ impl Mysql {
 }
 
 impl Backend for Mysql {
+    fn journal(&self) -> &dyn Journal {
+        self
+    }
+
     fn tracking(&self) -> Option<&dyn Tracking> {
         Some(self)
     }

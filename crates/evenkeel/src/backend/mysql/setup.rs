@@ -30,6 +30,9 @@ pub(super) const SYNTAX: Syntax = Syntax {
                 WHERE routine_schema = DATABASE() AND routine_name LIKE 'evenkeel%'",
     vital: &[],
     replaceable: &["evenkeel_fences", "evenkeel_fence", "evenkeel_proceed", "evenkeel_remove"],
+    drop_routines: "SELECT CONCAT('DROP PROCEDURE IF EXISTS evenkeel_', name)
+        FROM (SELECT 'fence' name UNION SELECT 'proceed' UNION SELECT 'remove') routines",
+    hides_triggers: true,
 };
 
 const GRANTS: [(&str, &str); 11] = [

@@ -67,10 +67,11 @@ impl Statements {
              SELECT @outcome, @next, (SELECT MAX(format) FROM evenkeel_format), revision, commit_id, fingerprint
              FROM (SELECT 1) one_row LEFT JOIN evenkeel_commits ON request = {request};
              CALL evenkeel_proceed(@outcome = 'applied');
-             {takes} {changes}
+             {takes} {history} {changes}
              INSERT INTO evenkeel_commits VALUES ({ns}, @next, {commit}, {fingerprint}, UTC_TIMESTAMP(6), {request});
              UPDATE evenkeel_namespaces SET revision = @next, commit_id = {commit} WHERE id = {ns};",
-            lock = self.lock_head()
+            lock = self.lock_head(),
+            history = self.record_history(write),
         ))
     }
 
@@ -238,15 +239,18 @@ impl Statements {
         format!("FORCE INDEX (by_revision) WHERE namespace_id = {} AND revision > {}", self.id, version.revision)
     }
 
-    /// A bound that is longer than the column is cut here, so that nothing rests on how the planner would cut it.
-    fn within(&self, KeyRange { start, end }: &KeyRange) -> String {
-        let bound = |bytes: &[u8], whole: &str, cut: &str| match bytes.split_at_checked(MAX_KEY_BYTES) {
-            Some((kept, [_, ..])) => format!("`key` {cut} {}", Hex(kept)),
-            _ => format!("`key` {whole} {}", Hex(bytes)),
-        };
-        let (from, to) = (bound(start, ">=", ">"), bound(end, "<", "<="));
-        format!("FORCE INDEX (PRIMARY) WHERE namespace_id = {} AND {from} AND {to}", self.id)
+    fn within(&self, range: &KeyRange) -> String {
+        format!("FORCE INDEX (PRIMARY) WHERE namespace_id = {} AND {}", self.id, is_in(range))
     }
+}
+
+/// A bound that is longer than the column is cut here, so that nothing rests on how the planner would cut it.
+pub(super) fn is_in(KeyRange { start, end }: &KeyRange) -> String {
+    let bound = |bytes: &[u8], whole: &str, cut: &str| match bytes.split_at_checked(MAX_KEY_BYTES) {
+        Some((kept, [_, ..])) => format!("`key` {cut} {}", Hex(kept)),
+        _ => format!("`key` {whole} {}", Hex(bytes)),
+    };
+    format!("{} AND {}", bound(start, ">=", ">"), bound(end, "<", "<="))
 }
 
 fn is_version(version: &Version) -> String {
@@ -261,6 +265,6 @@ pub(super) fn interval(duration: Duration) -> String {
     format!("INTERVAL {} MICROSECOND", milliseconds(duration) * 1000)
 }
 
-fn joined(parts: impl Iterator<Item = String>, separator: &str) -> String {
+pub(super) fn joined(parts: impl Iterator<Item = String>, separator: &str) -> String {
     parts.collect::<Vec<_>>().join(separator)
 }

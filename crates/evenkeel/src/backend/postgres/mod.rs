@@ -1,5 +1,6 @@
 //! PostgreSQL. Each request is one statement, so it takes one round trip and passes through any pooler.
 
+mod commit;
 mod connection;
 mod rows;
 mod session;
@@ -11,6 +12,8 @@ use std::sync::{Arc, LazyLock};
 
 use futures_util::TryFutureExt;
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Notification, Row};
 
@@ -22,7 +25,6 @@ use super::faults::{check_format, lost, namespace_gone};
 use super::pool::{Pool, answered};
 use super::sql::{Columns, level, next_row, renewal, send_entries, set_up};
 use super::*;
-use crate::model::Condition;
 
 /// The first row of a pull or a scan. It is in the caller's statement, and so shares the function's snapshot.
 static LEVEL_ROW: LazyLock<String> = LazyLock::new(|| {
@@ -35,11 +37,22 @@ pub(super) struct Postgres {
     pool: Pool<Server>,
     namespace: Id,
     name: String,
+    /// When the routine that records history was last found unusable, as in a store that release 0.1.0 set up.
+    unrecorded: Mutex<Option<Instant>>,
 }
 
 impl Postgres {
+    pub(super) fn unopened(rest: &str, name: &str) -> Result<Self> {
+        Ok(Self {
+            pool: Pool::new(Server::new(rest)?),
+            namespace: 0,
+            name: name.to_owned(),
+            unrecorded: Mutex::default(),
+        })
+    }
+
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
-        let unopened = Self { pool: Pool::new(Server::new(rest)?), namespace: 0, name: namespace.name.clone() };
+        let unopened = Self::unopened(rest, &namespace.name)?;
         Ok(Self { namespace: set_up(&unopened, namespace).await?, ..unopened })
     }
 
@@ -86,6 +99,10 @@ impl Postgres {
 }
 
 impl Backend for Postgres {
+    fn journal(&self) -> &dyn Journal {
+        self
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         Some(self)
     }
@@ -102,34 +119,7 @@ impl History for Postgres {
     }
 
     async fn commit(&self, write: &Write) -> Result<Outcome> {
-        let conditions = write.conditions.iter().map(|condition| match condition {
-            Condition::Absent(key) => ("absent", key.as_bytes(), 0, 0),
-            Condition::Present(key) => ("present", key.as_bytes(), 0, 0),
-            Condition::At(key, version) => ("at", key.as_bytes(), version.revision, version.commit),
-            Condition::Unchanged(prefix, since) => ("unchanged", prefix.as_bytes(), since.revision, since.commit),
-            Condition::Member(id) => ("member", &[][..], 0, *id),
-        });
-        let (if_kinds, if_keys, if_revisions, if_ids): (Vec<_>, Vec<_>, Vec<i64>, Vec<i64>) = conditions.collect();
-        let (op_kinds, op_keys, op_values): (Vec<_>, Vec<_>, Vec<_>) =
-            write.ops.iter().map(|op| (op.kind.as_str(), op.key.as_bytes(), &op.value[..])).collect();
-        let params = [
-            int(&self.namespace),
-            int(&FORMAT),
-            int(&write.commit),
-            (&&write.request[..], Type::BYTEA),
-            int(&write.fingerprint),
-            (&if_kinds, Type::TEXT_ARRAY),
-            (&if_keys, Type::BYTEA_ARRAY),
-            (&if_revisions, Type::INT8_ARRAY),
-            (&if_ids, Type::INT8_ARRAY),
-            (&op_kinds, Type::TEXT_ARRAY),
-            (&op_keys, Type::BYTEA_ARRAY),
-            (&op_values, Type::BYTEA_ARRAY),
-            (&write.inbox, Type::INT8_ARRAY),
-        ];
-        let sql = "SELECT * FROM evenkeel_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
-        let rows = self.query_often(write.timeout, sql, &params).await?;
-        rows::outcome(self.namespace, rows.first().ok_or_else(namespace_gone)?)
+        self.send_commit(write).await
     }
 
     async fn pull(&self, pull: &Pull) -> Result<Pulled> {

@@ -101,6 +101,10 @@ impl Session {
         opened
     }
 
+    pub(super) fn is_direct(&self) -> bool {
+        self.prepared.is_some()
+    }
+
     /// Runs a statement that is sent often, and spares the server from planning it each time where that is safe.
     pub(super) async fn query_often(&self, sql: &'static str, params: &[Param<'_>]) -> Result<RowStream> {
         let Some(prepared) = &self.prepared else {

@@ -11,7 +11,9 @@ use crate::backend::sql::{Catalog, Columns, Syntax, identifier, level, lossy, na
 use crate::backend::{Namespace, half_restored};
 use crate::model::{Error, Result, quoted};
 
-const SCHEMA: &str = include_str!("schema.sql");
+const SCHEMA: &str = concat!(include_str!("schema.sql"), "\n", include_str!("history.sql"));
+/// Servers that set the store up together take turns.
+const TURN: &str = "SELECT pg_advisory_xact_lock(7311138085917115756);";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) const SYNTAX: Syntax = Syntax {
@@ -37,6 +39,17 @@ pub(super) const SYNTAX: Syntax = Syntax {
         "evenkeel_hold",
         "evenkeel_fence",
     ],
+    // The helpers of triggers outlive a table that was dropped while it was tracked. With no inbox to find the triggers
+    // by, they go with their helpers.
+    drop_routines:
+        "SELECT format('DROP %s IF EXISTS %s %s', kind, reference, CASE WHEN name ~ '_[0-9a-f]{12}_' THEN 'CASCADE' END)
+        FROM (SELECT 'FUNCTION', proname, oid::regprocedure::text, pronamespace FROM pg_proc UNION ALL
+            SELECT 'SEQUENCE', relname, oid::regclass::text, relnamespace FROM pg_class WHERE relkind = 'S'
+        ) part (kind, name, reference, schema)
+        WHERE name ~ '^evenkeel_(commit|commit_recorded|pull|prune|remove|hold|fence|[0-9a-f]{12}_[0-9a-f_]+)$'
+            AND schema = coalesce((SELECT relnamespace FROM pg_class WHERE oid = to_regclass('evenkeel_format')),
+                (SELECT oid FROM pg_namespace WHERE nspname = current_schema()))",
+    hides_triggers: false,
 };
 
 /// What is put back must go beside what is there, which need not be the first schema on the path.
@@ -83,7 +96,8 @@ GRANT SELECT, INSERT, DELETE ON evenkeel_commits, evenkeel_inbox TO {account};
 GRANT SELECT, INSERT, UPDATE, DELETE
     ON evenkeel_entries, evenkeel_marks, evenkeel_members, evenkeel_fences TO {account};
 GRANT EXECUTE
-    ON FUNCTION evenkeel_commit, evenkeel_pull, evenkeel_prune, evenkeel_remove, evenkeel_hold, evenkeel_fence
+    ON FUNCTION evenkeel_commit, evenkeel_pull, evenkeel_prune, evenkeel_remove, evenkeel_hold, evenkeel_fence,
+        evenkeel_commit_recorded
     TO {account};
 
 COMMIT;
@@ -119,7 +133,7 @@ impl Catalog for Postgres {
         let wanted = SYNTAX.replaceable.iter().chain(&["evenkeel_format", "evenkeel_inbox", "evenkeel_members"]);
         let wanted = wanted.copied().collect::<Vec<_>>().join(",");
         let install = format!(
-            "SELECT pg_advisory_xact_lock(7311138085917115756); {BESIDE_THE_TABLES}
+            "{TURN} {BESIDE_THE_TABLES}
              DO $install$ BEGIN IF NOT ARRAY({}) @> '{{{wanted}}}' THEN EXECUTE $schema${SCHEMA}$schema$; END IF; END $install$",
             SYNTAX.installed
         );
@@ -160,6 +174,28 @@ impl Catalog for Postgres {
             schemas.join(" and in "),
             quoted(&lossy(path))
         )))
+    }
+
+    async fn check_history_routine(&self) -> Result<()> {
+        let usable = "SELECT has_function_privilege(to_regproc('evenkeel_commit_recorded'), 'EXECUTE')";
+        if self.number(usable).await? == Some(1) {
+            return Ok(());
+        }
+        Err(Error::incompatible(
+            "this store keeps no history, since the routine for that is missing or this account may not run it; run \
+             `evenkeel init`, or have the database's owner run what `evenkeel init --print-sql` prints",
+        ))
+    }
+
+    async fn add_history_routine(&self) -> Result<()> {
+        if self.number("SELECT to_regproc('evenkeel_commit_recorded')::oid::bigint").await?.is_none() {
+            self.execute(&[format!("{TURN} {BESIDE_THE_TABLES} {}", include_str!("history.sql"))]).await?;
+        }
+        self.check_history_routine().await
+    }
+
+    async fn is_direct(&self) -> Result<Option<bool>> {
+        self.pool.run(TIMEOUT, |session| async move { Ok(Some(session.is_direct())) }).await
     }
 
     async fn cautions(&self) -> Result<Vec<String>> {

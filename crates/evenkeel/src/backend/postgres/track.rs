@@ -74,7 +74,7 @@ impl Dialect for Postgres {
          FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = relnamespace
          JOIN pg_proc p ON p.oid = tgfoid
          WHERE starts_with(tgname, 'evenkeel_') AND tgparentid = 0
-             AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'evenkeel_inbox'::regclass)"
+             AND pronamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('evenkeel_inbox'))"
     }
 
     fn markers(&self) -> &'static Markers {

@@ -1,14 +1,17 @@
 //! What a slot can say, and its stored form, which is Protocol Buffers. Never reuse a tag.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use prost::{Message, Oneof};
 
 use super::blob::Blob;
 use crate::backend::faults::{check_format, damaged};
-use crate::backend::ledger::image::{StoredMember, change_kind, request_id};
+use crate::backend::journal::Row;
+use crate::backend::ledger::image::{StoredMember, StoredRow, change_kind, request_id};
 use crate::backend::ledger::{Cut, Stamp};
-use crate::backend::{FORMAT, MemberRecord, Write};
+use crate::backend::{FORMAT, MemberRecord, Note, Write};
 use crate::model::{Condition, Error, Id, Op, Result, Revision, Version};
 
 #[derive(Clone, Debug)]
@@ -24,6 +27,9 @@ pub(super) enum Command {
     Remove(Vec<(Id, i64)>),
     Evict(Id),
     RequestReports(Revision),
+    /// Of the journal.
+    PutRow(Row),
+    ClearRows(Range<String>),
     /// This blob is whole.
     Checkpoint(Blob),
 }
@@ -56,6 +62,8 @@ impl Command {
             Self::Evict(member) => Kind::Evict(*member),
             Self::RequestReports(revision) => Kind::RequestReports(*revision),
             Self::Checkpoint(blob) => Kind::Checkpoint(*blob),
+            Self::PutRow(row) => Kind::PutRow(row.clone().into()),
+            Self::ClearRows(keys) => Kind::ClearRows(Keys { start: keys.start.clone(), end: keys.end.clone() }),
         })
     }
 }
@@ -92,7 +100,7 @@ struct Body {
 
 #[derive(Message)]
 struct Stored {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13")]
     kind: Option<Kind>,
 }
 
@@ -120,6 +128,10 @@ enum Kind {
     Checkpoint(Blob),
     #[prost(message, tag = 11)]
     InParts(Blob),
+    #[prost(message, tag = 12)]
+    PutRow(StoredRow),
+    #[prost(message, tag = 13)]
+    ClearRows(Keys),
 }
 
 impl Kind {
@@ -141,6 +153,8 @@ impl Kind {
             Self::Evict(member) => Command::Evict(member),
             Self::RequestReports(revision) => Command::RequestReports(revision),
             Self::Checkpoint(blob) => Command::Checkpoint(blob),
+            Self::PutRow(row) => Command::PutRow(row.into()),
+            Self::ClearRows(Keys { start, end }) => Command::ClearRows(start..end),
             Self::InParts(blob) => return Ok(Listed::InParts(blob)),
         }))
     }
@@ -187,6 +201,26 @@ struct StoredWrite {
     conditions: Vec<Clause>,
     #[prost(message, repeated, tag = 6)]
     ops: Vec<Clause>,
+    #[prost(message, optional, tag = 7)]
+    note: Option<StoredNote>,
+}
+
+#[derive(Message)]
+struct StoredNote {
+    #[prost(string, tag = 1)]
+    author: String,
+    #[prost(string, tag = 2)]
+    message: String,
+    #[prost(bool, tag = 3)]
+    keeps_values: bool,
+}
+
+#[derive(Message)]
+struct Keys {
+    #[prost(string, tag = 1)]
+    start: String,
+    #[prost(string, tag = 2)]
+    end: String,
 }
 
 /// An operation or a condition, with the fields that its kind needs.
@@ -216,7 +250,10 @@ impl StoredWrite {
         });
         let ops = write.ops.iter().map(|op| Clause { value: op.value.clone(), ..clause(op.kind.as_str(), &op.key) });
         let Write { commit, request, fingerprint, .. } = *write;
-        Self { commit, request: request.into(), fingerprint, at, conditions: conditions.collect(), ops: ops.collect() }
+        let note = write.note.as_deref().cloned();
+        let note = note.map(|Note { author, message, keeps_values }| StoredNote { author, message, keeps_values });
+        let (conditions, ops) = (conditions.collect(), ops.collect());
+        Self { commit, request: request.into(), fingerprint, at, conditions, ops, note }
     }
 
     fn into_command(self) -> Result<Command> {
@@ -229,6 +266,7 @@ impl StoredWrite {
             _ => Err(is_newer()),
         });
         let ops = self.ops.into_iter().map(|it| Ok(Op { kind: change_kind(&it.kind)?, key: it.key, value: it.value }));
+        let note = |StoredNote { author, message, keeps_values }| Arc::new(Note { author, message, keeps_values });
         let write = Write {
             commit: self.commit,
             request: request_id(self.request)?,
@@ -236,6 +274,7 @@ impl StoredWrite {
             conditions: conditions.collect::<Result<_>>()?,
             ops: ops.collect::<Result<_>>()?,
             inbox: Vec::new(),
+            note: self.note.map(note),
             timeout: Duration::ZERO,
         };
         Ok(Command::Commit(write, Duration::from_millis(self.at)))

@@ -1,5 +1,6 @@
 //! The backend: a write is a command in the log, and a read is answered from the copy once that has caught up.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::replica::{Copy, Replica};
 use super::state::{Answer, State};
 use super::{Position, Sizes, Slot, SlotHost, Slots, checkpoint};
 use crate::backend::faults::{busy, damaged, namespace_gone};
+use crate::backend::journal::Row;
 use crate::backend::*;
 use crate::model::{Entry, Error, Id, Result, Revision, Version};
 use crate::runtime::Env;
@@ -97,6 +99,10 @@ fn mismatched() -> Error {
 }
 
 impl Backend for Log {
+    fn journal(&self) -> &dyn Journal {
+        self
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         Some(self)
     }
@@ -140,6 +146,22 @@ impl History for Log {
             checkpoint::attempt(self.replica.clone()).await;
         }
         Ok(Pruned { commits, has_more: false })
+    }
+}
+
+#[async_trait]
+impl Journal for Log {
+    async fn rows(&self, keys: Range<String>, limit: usize) -> Result<Vec<Row>> {
+        self.replica.catch_up(REQUEST_TIMEOUT).await?;
+        Ok(self.look(|copy| copy.state.ledger.journal.get(keys, limit)))
+    }
+
+    async fn put_row(&self, row: Row) -> Result<()> {
+        self.append(Command::PutRow(row)).await.map(drop)
+    }
+
+    async fn clear_rows(&self, keys: Range<String>) -> Result<()> {
+        self.append(Command::ClearRows(keys)).await.map(drop)
     }
 }
 

@@ -69,7 +69,7 @@ impl State {
         match command {
             Command::Commit(write, at) => {
                 let objection = ledger.objection(write);
-                return Answer::Commit(objection.unwrap_or_else(|| Outcome::Applied(ledger.apply(write, *at))));
+                return Answer::Commit(objection.unwrap_or_else(|| Outcome::Applied(ledger.apply(write, *at, *at))));
             }
             Command::Renew(record) => return Answer::Renewal(ledger.members.renew(record)),
             Command::Prune(cut) => return Answer::Pruned(ledger.prune(*cut)),
@@ -79,6 +79,8 @@ impl State {
             Command::Remove(members) => ledger.members.remove(members),
             Command::Evict(member) => ledger.members.evict(*member),
             Command::RequestReports(revision) => ledger.request_reports(*revision),
+            Command::PutRow(row) => ledger.journal.put(row.clone()),
+            Command::ClearRows(keys) => ledger.journal.clear(keys.clone()),
             Command::Create(..) => {}
         }
         Answer::Done

@@ -23,6 +23,10 @@ pub struct Syntax {
     /// What it should list besides the tables that every store has: first what holds data, and then what does not.
     pub vital: &'static [&'static str],
     pub replaceable: &'static [&'static str],
+    /// A query for the statements that drop whatever of Evenkeel's is not a table, once users' tables have no triggers.
+    pub drop_routines: &'static str,
+    /// Whether an account that may not alter a table's triggers does not see them either.
+    pub hides_triggers: bool,
 }
 
 #[async_trait]
@@ -47,6 +51,21 @@ pub trait Catalog: Send + Sync {
     /// Fails if the database has a store elsewhere that was probably meant.
     async fn check_place(&self, _has_tables: bool) -> Result<()> {
         Ok(())
+    }
+
+    /// Fails if commits need a routine to record their history, and cannot use it.
+    async fn check_history_routine(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds that routine to a store that release 0.1.0 set up.
+    async fn add_history_routine(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether connections lead straight to the server, where a pooler would make a difference.
+    async fn is_direct(&self) -> Result<Option<bool>> {
+        Ok(None)
     }
 
     /// What an operator should know about the way the store is installed.

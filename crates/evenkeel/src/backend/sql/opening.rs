@@ -44,6 +44,10 @@ pub(crate) async fn mend(catalog: &(impl Catalog + ?Sized)) -> Result<Vec<String
         ));
     }
     let mut cautions = catalog.cautions().await?;
+    match catalog.add_history_routine().await {
+        Err(error) if error.kind() == ErrorKind::Incompatible => cautions.push(format!("no history is kept: {error}")),
+        added => added?,
+    }
     match catalog.execute(&level::raise(catalog.syntax())).await {
         Err(error) if error.kind() == ErrorKind::Incompatible => cautions.push(format!("the level stays: {error}")),
         raised => drop(raised?),
@@ -51,8 +55,27 @@ pub(crate) async fn mend(catalog: &(impl Catalog + ?Sized)) -> Result<Vec<String
     Ok(cautions)
 }
 
+/// Fails as a node would for a missing right, and alters no row.
+pub(crate) async fn try_rights(catalog: &(impl Catalog + ?Sized)) -> Result<()> {
+    let mut statements = vec!["UPDATE evenkeel_namespaces SET floor = floor WHERE 1 = 0".to_owned()];
+    for table in ["entries", "marks", "commits", "members"] {
+        statements.push(format!("INSERT INTO evenkeel_{table} SELECT * FROM evenkeel_{table} WHERE 1 = 0"));
+    }
+    for table in ["entries", "marks", "members"] {
+        statements.push(format!("UPDATE evenkeel_{table} SET namespace_id = namespace_id WHERE 1 = 0"));
+    }
+    for table in ["entries", "marks", "commits", "members", "inbox"] {
+        statements.push(format!("DELETE FROM evenkeel_{table} WHERE 1 = 0"));
+    }
+    if catalog.syntax().replaceable.contains(&"evenkeel_fences") {
+        statements.push("INSERT INTO evenkeel_fences SELECT * FROM evenkeel_fences WHERE 1 = 0".to_owned());
+        statements.push("DELETE FROM evenkeel_fences WHERE 1 = 0".to_owned());
+    }
+    catalog.execute(&statements).await.map(drop)
+}
+
 /// `None` if the tables are missing, or their creation was interrupted.
-async fn stored_format(catalog: &impl Catalog) -> Result<Option<i64>> {
+pub(super) async fn stored_format(catalog: &impl Catalog) -> Result<Option<i64>> {
     if !names(catalog, catalog.syntax().installed).await?.iter().any(|name| name == FORMAT_TABLE) {
         return Ok(None);
     }

@@ -37,7 +37,7 @@ impl DatabaseFile {
         let path = url::path(url)?;
         let path = std::path::absolute(&path)
             .map_err(|cause| Error::invalid(format!("{path:?} is not a usable path: {cause}")))?;
-        Ok(Self { path, may_create: AtomicBool::new(true) })
+        Ok(Self { path, may_create: AtomicBool::new(false) })
     }
 
     /// SQLite keeps its log beside the file that a link points to.

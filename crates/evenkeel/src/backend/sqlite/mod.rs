@@ -32,17 +32,18 @@ pub(super) struct Sqlite {
 }
 
 impl Sqlite {
+    pub(super) fn new(rest: &str, namespace: Id, name: &str) -> Result<Self> {
+        let pool = Arc::new(Pool::new(DatabaseFile::new(rest)?));
+        Ok(Self { pool, namespace, name: name.to_owned(), turn_to_write: Mutex::new(()) })
+    }
+
     pub(super) async fn open(rest: &str, namespace: &Namespace) -> Result<Self> {
-        let handle = |id, may_create| {
-            let pool = Arc::new(Pool::new(DatabaseFile::new(rest)?));
-            pool.connector.may_create.store(may_create, Ordering::Relaxed);
-            Result::Ok(Self { pool, namespace: id, name: namespace.name.clone(), turn_to_write: Mutex::new(()) })
-        };
         // Its connections are not kept: they may be older than the file and its log, and so not know their identity.
-        let opening = handle(0, namespace.may_create)?;
+        let opening = Self::new(rest, 0, &namespace.name)?;
+        opening.pool.connector.may_create.store(namespace.may_create, Ordering::Relaxed);
         let id = sql::set_up(&opening, namespace).await?;
         opening.use_log().await?;
-        handle(id, false)
+        Self::new(rest, id, &namespace.name)
     }
 
     /// With the write-ahead log, a frozen reader blocks nobody.
@@ -93,6 +94,10 @@ async fn blocking<T: Send + 'static>(
 }
 
 impl Backend for Sqlite {
+    fn journal(&self) -> &dyn Journal {
+        self
+    }
+
     fn signals(&self) -> Option<&dyn Signals> {
         Some(self)
     }

@@ -6,8 +6,9 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use super::setup::SYNTAX;
 use crate::backend::faults::{check_format, damaged, namespace_gone};
+use crate::backend::journal::{self, Gathered, MOST_SQL_BYTES};
 use crate::backend::pool::Batch;
-use crate::backend::sql::{Columns, level};
+use crate::backend::sql::{Columns, journal_id, level};
 use crate::backend::*;
 use crate::model::{ChangeKind, Condition, Error, KeyRange, Op, Version};
 
@@ -65,6 +66,7 @@ impl Queries<'_> {
             return Ok(Outcome::Taken);
         }
         let version = Version { revision: head.version.revision + 1, commit: write.commit, ..head.version };
+        self.record_history(write, version)?;
         write.ops.iter().try_for_each(|op| self.apply(op, version))?;
         self.record_commit(version.revision, version.commit, &write.request, write.fingerprint)?;
         self.execute(
@@ -182,6 +184,26 @@ impl Queries<'_> {
         }
         let sql = "INSERT INTO evenkeel_marks VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET revision = ?4";
         self.execute(sql, params![self.namespace, op.kind.as_str(), key, version.revision]).map(drop)
+    }
+
+    fn record_history(&self, write: &Write, version: Version) -> Done<()> {
+        let mut replaced = Gathered::up_to(MOST_SQL_BYTES);
+        let sql = format!("SELECT {ENTRIES} WHERE namespace_id = ?1 AND key >= ?2 AND key < ?3 ORDER BY key");
+        for range in write.replaces() {
+            let mut statement = self.connection.prepare_cached(&sql)?;
+            let mut rows = statement.query(params![self.namespace, range.start, range.end])?;
+            while let Some(row) = rows.next()?
+                && replaced.add(row.entry(self.namespace)?)
+            {}
+        }
+        let sql = "INSERT OR REPLACE INTO evenkeel_entries VALUES (?1, ?2, 0, ?3, ?4, ?5, ?6)";
+        for journal::Row { key, value, commit, numbers } in write.rows(version, self.now()?, replaced.entries()) {
+            self.execute(
+                sql,
+                params![journal_id(self.namespace), key.as_bytes(), commit, numbers[0], numbers[1], value],
+            )?;
+        }
+        Ok(())
     }
 
     fn record_commit(&self, revision: Revision, commit: Id, request: &[u8], fingerprint: Id) -> Done<i64> {

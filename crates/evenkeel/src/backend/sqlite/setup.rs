@@ -25,6 +25,8 @@ pub(super) const SYNTAX: Syntax = Syntax {
         "evenkeel_fence",
         "evenkeel_fence_check",
     ],
+    drop_routines: "SELECT 'DROP VIEW IF EXISTS evenkeel_fence'",
+    hides_triggers: false,
 };
 
 pub(in crate::backend) fn schema_sql() -> String {

@@ -16,11 +16,11 @@ use crate::backend::{REQUEST_TIMEOUT, Signal};
 use crate::model::{Error, Id, Result};
 
 pub(super) const HINTS: &str = "hints";
-const END: &str = "end";
-const LOG: &str = "log";
-const PARTS: &str = "parts";
+pub(super) const END: &str = "end";
+pub(super) const LOG: &str = "log";
+pub(super) const PARTS: &str = "parts";
 /// Written before each read that must be fresh, since a deposed leader can answer `sync`.
-const MARKER: &str = "marker";
+pub(super) const MARKER: &str = "marker";
 
 /// How many slots are asked for before the log's end is known, and how many after.
 const FIRST_SLOTS: u64 = 4;
