@@ -22,6 +22,7 @@ from evenkeel._errors import (
     UnknownVersionError,
 )
 from evenkeel._freshness import Freshness
+from evenkeel._history import Diff, Log, PastValue, Record
 from evenkeel._keys import Prefix
 from evenkeel._snapshot import Entry, Snapshot
 from evenkeel._table import CacheInfo
@@ -36,6 +37,7 @@ __all__ = [
     "Client",
     "Commit",
     "ConflictError",
+    "Diff",
     "Entry",
     "Error",
     "FailedCondition",
@@ -43,7 +45,10 @@ __all__ = [
     "IncompatibleError",
     "IndeterminateError",
     "InvalidError",
+    "Log",
+    "PastValue",
     "Prefix",
+    "Record",
     "Snapshot",
     "StaleError",
     "TimeoutError",

@@ -17,6 +17,7 @@ from evenkeel._drivers import wait_async
 from evenkeel._errors import InvalidError
 from evenkeel._follower import signal
 from evenkeel._keys import Prefix, check_seconds, check_subject
+from evenkeel._loop import log
 from evenkeel._operations import Wait
 from evenkeel._table import CacheInfo, Dependency, Slot, Table
 
@@ -102,6 +103,7 @@ class _Cache:
     def __init__(self, core: Core, policy: Policy, function: Callable[..., Any]) -> None:
         self._core, self._follower, self._policy, self._function = core, core.follower, policy, function
         self._fixed = frozenset() if callable(policy.depends) else _dependencies(policy.depends)
+        self._has_warned = False
         self.table = Table(policy.maxsize)
         with self._follower.lock:
             self._follower.tables.add(self.table)
@@ -158,7 +160,7 @@ class _Cache:
         table = self.table
         with self._follower.lock:
             # Out of step, a load may have been overtaken unnoticed, so none is shared or kept.
-            if self._follower.is_fresh():
+            if self._follower.is_fresh() and self._would_hear_of(own):
                 if (held := table.values.get(own.key)) and own.began < held.expires:
                     table.hits += 1
                     return held
@@ -168,6 +170,13 @@ class _Cache:
                 table.begin(own)
             table.loads += 1
             return own
+
+    def _would_hear_of(self, slot: Slot) -> bool:
+        unheard = [name for name, _ in slot.dependencies if not name.startswith(self._follower.readable)]
+        if unheard and not self._has_warned:
+            self._has_warned = True
+            log.warning("what depends on %r is not cached, as this token may not read it; widen its scope", unheard[0])
+        return not unheard
 
     def _patience(self, slot: Slot) -> float:
         return slot.began + self._policy.load_timeout - self._follower.clock()

@@ -29,6 +29,6 @@ class Update:
     snapshot: Snapshot
     """The mirror after the step."""
     changes: Sequence[Change]
-    """What changed in the whole namespace. Several changes to one key may come as one."""
+    """What changed in all that the token may read. Several changes to one key may come as one."""
     reset: bool
     """The changes cannot be listed, so drop all that you hold."""

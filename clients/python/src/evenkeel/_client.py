@@ -17,6 +17,7 @@ from evenkeel._drivers import finished, run
 from evenkeel._errors import InvalidError
 from evenkeel._freshness import Freshness
 from evenkeel._front import Front
+from evenkeel._history import Log, Record
 from evenkeel._keys import Prefix
 from evenkeel._settings import Settings
 from evenkeel._snapshot import Snapshot
@@ -135,6 +136,26 @@ class Client(Front):
         Only pins and reconcilers under `prefix` are waited for. A `TimeoutError` has the `blockers`.
         """
         return run(self._core.operations().settle(version, prefix, timeout))
+
+    def log(self, prefix: str = "", *, before: int | None = None, limit: int = 100) -> Log:
+        """The commits that changed or touched anything under `prefix`, from the newest back. They have no diffs."""
+        return run(self._core.operations().log(prefix, before, limit))
+
+    def history(self, key: str, *, before: int | None = None, limit: int = 100) -> Log:
+        """The commits that wrote or deleted `key`, from the newest back, each with the diff of that key."""
+        return run(self._core.operations().history(key, before, limit))
+
+    def show(self, version: str) -> Record:
+        """One commit, with a diff of each entry that it wrote or deleted; or `UnknownVersionError`."""
+        return run(self._core.operations().show(version))
+
+    def get_at(self, key: str, version: str) -> bytes | None:
+        """The value that `key` had at a version. It is an `UnknownVersionError` if a gap or a purge hides it."""
+        return run(self._core.operations().get_at(key, version))
+
+    def revert(self, version: str, *, author: str | None = None, message: str | None = None) -> str:
+        """Puts back all that a commit replaced, in one commit; or `ConflictError`, if any of it has changed since."""
+        return run(self._core.operations().revert(version, author, message))
 
     def listen(self, listener: Callable[[Update], object]) -> Callable[[], None]:
         """Calls `listener` with each update from now on, and gives a function that stops this.

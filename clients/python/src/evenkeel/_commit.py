@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import getpass
 import json
 import re
+import socket
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,12 +22,18 @@ class Commit:
 
     With an `idempotency_key`, sending it again from any process writes nothing and gives the first version. The
     client's own resends need none.
+
+    `author` and `message` are for the history. The author is by default this user and host, and a named token's name
+    takes its place.
     """
 
-    def __init__(self, *, idempotency_key: str | None = None) -> None:
+    def __init__(
+        self, *, idempotency_key: str | None = None, author: str | None = None, message: str | None = None
+    ) -> None:
         if idempotency_key is not None and not re.fullmatch("[ -~]{1,1000}", idempotency_key):
             raise InvalidError("the idempotency key cannot go in a header; use 1 to 1,000 printable ASCII characters")
         self._idempotency_key = idempotency_key
+        self._note = note(author, message)
         self._conditions: list[dict[str, Any]] = []
         self._ops: list[dict[str, str]] = []
         self._bytes = 0
@@ -95,15 +103,29 @@ class Sealed:
     conditions: tuple[dict[str, Any], ...]
     ops: tuple[dict[str, str], ...]
     idempotency_key: str | None
+    note: dict[str, str | None]
 
     @classmethod
     def of(cls, commit: Commit) -> Sealed:
         if not isinstance(commit, Commit):
             raise InvalidError(f"got {type(commit).__name__} in place of a commit; give an evenkeel.Commit")
-        return cls(tuple(commit._conditions), tuple(commit._ops), commit._idempotency_key)
+        return cls(tuple(commit._conditions), tuple(commit._ops), commit._idempotency_key, commit._note)
 
     def if_unchanged(self, prefix: str, since: str) -> Sealed:
         return replace(self, conditions=({"prefix": prefix, "unchanged_since": since}, *self.conditions))
+
+
+def note(author: str | None, message: str | None) -> dict[str, str | None]:
+    return {"author": _user_and_host() if author is None else author, "message": message}
+
+
+def _user_and_host() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        # A container's user may have no name.
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}"
 
 
 def _as_bytes(key: str, value: object) -> bytes:

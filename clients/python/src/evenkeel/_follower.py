@@ -76,6 +76,8 @@ class Follower:
         self.snapshot: Snapshot | None = None
         self.session: Session | None = None
         self.touch_sql: Mapping[str, str] | None = None
+        self.readable: tuple[str, ...] = ("",)
+        """The prefixes that the token may read, and so hears of."""
         self.tables: WeakSet[Table] = WeakSet()
         self.unheard: Update | None = None
         """What is published, and not yet through the listeners."""
@@ -84,6 +86,7 @@ class Follower:
         self.is_closed = False
         self.changed = signal()
         self._lease = 0.0
+        self._is_rescoped = False
         self._missed_commits = 0
         self._versions: dict[str, None] = {}
 
@@ -120,6 +123,9 @@ class Follower:
         with self.lock:
             self.session = Session(peer, f"/v1/sessions/{answer['session']}", answer["lease_ms"] / 1000)
             self.touch_sql = answer["touch_sql"]
+            readable, self.readable = self.readable, tuple(answer.get("readable", [""]))
+            # What was cached under a wider scope would no longer be evicted.
+            self._is_rescoped |= readable != self.readable
             self._announce()
             return self.session
 
@@ -140,8 +146,9 @@ class Follower:
         removed += [key for change in changes if change.op == "delete_prefix" for key, _ in before.under(change.key)]
         after = before.changed(removed, ((entry["key"], _decode(entry)) for entry in entries))
         snapshot = Snapshot(answer["version"], self.mirror, after)
-        update = Update(snapshot, changes, answer["reset"])
+        update = Update(snapshot, changes, answer["reset"] or self._is_rescoped)
         with self.lock:
+            self._is_rescoped = False
             if update.reset:
                 self._versions.clear()
             self.evict(update)

@@ -25,6 +25,11 @@ class Front:
         self._core.follow()
         return self._follower.is_fresh()
 
+    def hears_of(self, prefix: str) -> bool:
+        """Whether listeners hear of every change under this prefix, as they do unless the token may not read it."""
+        self._core.follow()
+        return prefix.startswith(self._follower.readable)
+
     def cached(
         self, *, depends: Depends, maxsize: int = 10_000, ttl: float = 3600.0, load_timeout: float = 30.0
     ) -> Decorator:

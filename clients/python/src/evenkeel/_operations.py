@@ -9,9 +9,10 @@ from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 from evenkeel._clock import back_off
-from evenkeel._commit import Commit, Sealed
+from evenkeel._commit import Commit, Sealed, note
 from evenkeel._errors import (
     ConflictError,
     Error,
@@ -25,7 +26,8 @@ from evenkeel._errors import (
 )
 from evenkeel._follower import Follower, Json, Peer, Request, Session
 from evenkeel._freshness import Freshness
-from evenkeel._keys import check_prefix, check_seconds, check_version, quoted
+from evenkeel._history import Log, Record, read_log, read_past, read_record
+from evenkeel._keys import check_key, check_prefix, check_seconds, check_version, quoted
 from evenkeel._snapshot import Snapshot, check_mirrored
 
 T = TypeVar("T")
@@ -100,7 +102,7 @@ class Operations:
 
         def attempt(session: Session) -> Steps[Json]:
             nonlocal is_in_doubt
-            body = {"if": commit.conditions, "ops": commit.ops, "in_doubt": is_in_doubt}
+            body = {"if": commit.conditions, "ops": commit.ops, "in_doubt": is_in_doubt, **commit.note}
             try:
                 answer: Json = yield Send(session.peer, Request("POST", "/v1/commit", self._patience, body, headers))
             except (NoAnswerError, IndeterminateError):
@@ -117,12 +119,34 @@ class Operations:
             raise IndeterminateError(
                 f"the commit may have been applied ({cause}); read to find out, or repeat it with its idempotency key"
             ) from None
-        try:
-            yield from self._catch_up_with(version)
-        except Error:
-            # The commit stands, so the caller gets its version.
-            self.follower.missed_commit()
-        return version
+        return (yield from self._read_own(version))
+
+    def log(self, prefix: str, before: int | None, limit: int) -> Steps[Log]:
+        return read_log((yield from self._get("log", prefix=check_prefix(prefix), before=before, limit=limit)))
+
+    def history(self, key: str, before: int | None, limit: int) -> Steps[Log]:
+        return read_log((yield from self._get("history", key=check_key(key), before=before, limit=limit)))
+
+    def show(self, version: str) -> Steps[Record]:
+        return read_record((yield from self._get(f"commits/{check_version(version)}")))
+
+    def get_at(self, key: str, version: str) -> Steps[bytes | None]:
+        return read_past((yield from self._get(f"commits/{check_version(version)}/entry", key=check_key(key)))).value
+
+    def revert(self, version: str, author: str | None, message: str | None) -> Steps[str]:
+        body = {"version": check_version(version), **note(author, message)}
+
+        def attempt(session: Session) -> Steps[Json | None]:
+            try:
+                answer: Json = yield Send(session.peer, Request("POST", "/v1/revert", self._patience, body))
+            except (NoAnswerError, IndeterminateError):
+                # Sent again, it would be refused for its own changes.
+                return None
+            return answer
+
+        if (answer := (yield from self._retrying(attempt, self.timeout))) is None:
+            raise IndeterminateError("the revert may have been applied; read the log to find out")
+        return (yield from self._read_own(answer["version"]))
 
     def transact(self, prefix: str, plan: Callable[[Snapshot], Any]) -> Steps[str]:
         check_mirrored(self.follower.mirror, check_prefix(prefix))
@@ -163,6 +187,23 @@ class Operations:
     def _patience(self) -> float:
         """An engine itself retries for 10 s, and its verdict says more than its silence would."""
         return 2 * self.timeout
+
+    def _read_own(self, version: str) -> Steps[str]:
+        try:
+            yield from self._catch_up_with(version)
+        except Error:
+            # The commit stands, so the caller gets its version.
+            self.follower.missed_commit()
+        return version
+
+    def _get(self, route: str, **query: object) -> Steps[Json]:
+        path = f"/v1/{route}?" + urlencode({name: value for name, value in query.items() if value is not None})
+
+        def attempt(session: Session) -> Steps[Json]:
+            answer: Json = yield Send(session.peer, Request("GET", path, self._patience))
+            return answer
+
+        return (yield from self._retrying(attempt, self.timeout))
 
     def _catch_up_with(self, version: str) -> Steps[None]:
         session = yield from self._catch_up({"Evenkeel-Min-Version": version})

@@ -16,6 +16,7 @@ from evenkeel._core import Core
 from evenkeel._drivers import awaited, run_async
 from evenkeel._freshness import Freshness
 from evenkeel._front import Front
+from evenkeel._history import Log, Record
 from evenkeel._keys import Prefix
 from evenkeel._operations import Operations, Steps
 from evenkeel._settings import Settings
@@ -102,6 +103,21 @@ class AsyncClient(Front):
 
     async def settle(self, version: str | None = None, *, prefix: str = "", timeout: float = 30.0) -> str:
         return await self._run(self._operations().settle(version, prefix, timeout))
+
+    async def log(self, prefix: str = "", *, before: int | None = None, limit: int = 100) -> Log:
+        return await self._run(self._operations().log(prefix, before, limit))
+
+    async def history(self, key: str, *, before: int | None = None, limit: int = 100) -> Log:
+        return await self._run(self._operations().history(key, before, limit))
+
+    async def show(self, version: str) -> Record:
+        return await self._run(self._operations().show(version))
+
+    async def get_at(self, key: str, version: str) -> bytes | None:
+        return await self._run(self._operations().get_at(key, version))
+
+    async def revert(self, version: str, *, author: str | None = None, message: str | None = None) -> str:
+        return await self._run(self._operations().revert(version, author, message))
 
     def listen(self, listener: Callable[[Update], object]) -> Callable[[], None]:
         """The listener, plain or async, runs on the event loop that is running now, and ends with that loop."""

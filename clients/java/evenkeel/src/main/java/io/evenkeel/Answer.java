@@ -5,7 +5,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /** The answer to one sync, with all its pages. */
@@ -24,7 +23,7 @@ final class Answer {
         validForNanos = MILLISECONDS.toNanos(json.number("valid_for_ms"));
         List<Change> listed = new ArrayList<>();
         for (Json change : json.list("changes", Json.class)) {
-            listed.add(new Change(Change.Kind.valueOf(change.text("op").toUpperCase(Locale.ROOT)), change.text("key")));
+            listed.add(new Change(change));
         }
         changes = Collections.unmodifiableList(listed);
     }

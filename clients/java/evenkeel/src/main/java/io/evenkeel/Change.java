@@ -27,6 +27,10 @@ public final class Change {
         this.key = key;
     }
 
+    Change(Json json) {
+        this(Kind.valueOf(json.text("op").toUpperCase(Locale.ROOT)), json.text("key"));
+    }
+
     /** What happened. */
     public Kind kind() {
         return kind;

@@ -22,6 +22,8 @@ public final class Commit {
     private final List<Json> operations = new ArrayList<>();
     private final List<Fence> fences = new ArrayList<>();
     private @Nullable String idempotencyKey;
+    private @Nullable String author;
+    private @Nullable String message;
     private long bytes;
 
     private Commit() {}
@@ -120,6 +122,18 @@ public final class Commit {
         return this;
     }
 
+    /** Who the history is to say made it: by default this user and host. A named token's name takes its place. */
+    public Commit author(String author) {
+        this.author = Keys.name("author", author);
+        return this;
+    }
+
+    /** Why it is made, for the history: up to 4,096 bytes. */
+    public Commit message(String message) {
+        this.message = requireNonNull(message, "message");
+        return this;
+    }
+
     @Override
     public String toString() {
         return "a commit of " + operations.size() + " operations";
@@ -132,6 +146,8 @@ public final class Commit {
         copy.operations.addAll(operations);
         copy.fences.addAll(fences);
         copy.idempotencyKey = idempotencyKey;
+        copy.author = author;
+        copy.message = message;
         copy.bytes = bytes;
         return copy;
     }
@@ -148,8 +164,12 @@ public final class Commit {
         return Optional.ofNullable(idempotencyKey);
     }
 
-    Json toJson() {
-        return new Json().with("if", conditions).with("ops", operations);
+    Json toJson(@Nullable String defaultAuthor) {
+        return new Json()
+                .with("if", conditions)
+                .with("ops", operations)
+                .with("author", author == null ? defaultAuthor : author)
+                .with("message", message);
     }
 
     private Commit require(Json condition) {

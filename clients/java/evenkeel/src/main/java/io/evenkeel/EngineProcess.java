@@ -92,7 +92,8 @@ final class EngineProcess {
                 .with("user", settings.user)
                 .with("password", access.password)
                 .with("retention_ms", settings.retention == null ? null : (Object) settings.retention.toMillis())
-                .with("create", mayCreate);
+                .with("create", mayCreate)
+                .with("history", settings.keepsHistory);
     }
 
     private static URI greet(Process process, Json settings, Threads threads) {

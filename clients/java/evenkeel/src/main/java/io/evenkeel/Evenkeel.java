@@ -34,6 +34,7 @@ public final class Evenkeel implements AutoCloseable {
     private final Reads reads;
     private final Writes writes;
     private final Tables tables;
+    private final History history;
     private final Holdings holdings;
     private final SyncLoop loop;
 
@@ -42,6 +43,7 @@ public final class Evenkeel implements AutoCloseable {
         reads = new Reads(replica, threads);
         writes = new Writes(settings, replica, reads);
         tables = new Tables(replica, reads, threads);
+        history = new History(settings, replica, reads);
         holdings = new Holdings(new Pins(replica, reads), new Holds(replica, reads, writes, threads));
         loop = new SyncLoop(settings, replica, threads, holdings);
         try {
@@ -113,6 +115,19 @@ public final class Evenkeel implements AutoCloseable {
      */
     public Version transact(String prefix, Function<Snapshot, Commit> plan) {
         return writes.transact(prefix, plan);
+    }
+
+    /**
+     * Whether listeners hear of every change under this prefix. They do unless the token may read only a part of the
+     * namespace, and then a cache of your own must keep nothing that depends on the rest.
+     */
+    public boolean hearsOf(String prefix) {
+        return replica.view().session.hearsOf(prefix);
+    }
+
+    /** Who changed what, and undoing it. */
+    public History history() {
+        return history;
     }
 
     /** Begins a loading cache. */

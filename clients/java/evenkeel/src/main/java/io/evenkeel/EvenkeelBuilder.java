@@ -47,6 +47,7 @@ public final class EvenkeelBuilder {
     @Nullable
     Path engineDirectory;
 
+    boolean keepsHistory = true;
     LongSupplier clock = System::nanoTime;
 
     EvenkeelBuilder(List<String> urls) {
@@ -96,7 +97,7 @@ public final class EvenkeelBuilder {
     }
 
     /**
-     * How long a child engine keeps the history: 24 h by default. The shortest in a namespace wins, and a client that is
+     * How long a child engine keeps deletes and touches to catch up from: 24 h by default. The shortest in a namespace wins, and a client that is
      * away for longer drops all that it has cached. Shared servers have their own.
      */
     public EvenkeelBuilder retention(Duration retention) {
@@ -104,6 +105,12 @@ public final class EvenkeelBuilder {
             throw new InvalidException("the retention is " + retention + "; give a minute or more");
         }
         this.retention = retention;
+        return this;
+    }
+
+    /** Whether a child engine puts this client's commits on {@linkplain History record}, as it does by default. */
+    public EvenkeelBuilder history(boolean isOn) {
+        keepsHistory = isOn;
         return this;
     }
 

@@ -3,7 +3,8 @@ package io.evenkeel;
 import java.util.List;
 
 /**
- * Hears of every change in the namespace, mirrored or not, so that a cache of your own can drop what they affect.
+ * Hears of every change that the token {@linkplain Evenkeel#hearsOf may read}, mirrored or not, so that a cache of your
+ * own can drop what they affect.
  *
  * <p>It has returned before the version is published here or confirmed to the cluster, so a settle covers it. It runs
  * on the client's thread, under the lock that {@link Load#ifCurrent} takes. So be quick, do no I/O, and take no lock

@@ -40,6 +40,7 @@ final class Replica {
     private long doubts;
 
     private long doubtsSettled;
+    private boolean hasWarnedOfScope;
 
     Replica(Settings settings) {
         clock = settings.clock;
@@ -140,6 +141,12 @@ final class Replica {
 
     /** The lock must be held. */
     boolean isOvertaken(long epoch, List<Target> dependencies) {
+        for (Target target : dependencies) {
+            if (!view().session.hearsOf(target.text)) {
+                warnOfScope(target);
+                return true;
+            }
+        }
         return !isInStep() || recent.hasOvertaken(epoch, dependencies);
     }
 
@@ -165,7 +172,8 @@ final class Replica {
             if (isClosed) {
                 return;
             }
-            if (base == null) {
+            // What was cached under a wider scope would no longer be evicted.
+            if (base == null || (before != null && !before.session.readable.equals(session.readable))) {
                 recent.overtakeAll();
                 listeners.forEach(listener -> listener.onReset(next));
                 resets.addAndGet(before == null ? 0 : 1);
@@ -225,6 +233,14 @@ final class Replica {
         view = new View(next, session, deadline, recent.epoch());
         session.reached(next.version());
         published.signalAll();
+    }
+
+    private void warnOfScope(Target target) {
+        if (!hasWarnedOfScope) {
+            hasWarnedOfScope = true;
+            Log.CLIENT.warn("what depends on " + Keys.quoted(target.text)
+                    + " is not cached, since this token may not read that; widen its scope");
+        }
     }
 
     private void expire() {

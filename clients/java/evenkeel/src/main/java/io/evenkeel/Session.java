@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.net.URLEncoder;
 import java.time.Duration;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -16,6 +17,9 @@ final class Session {
     final Endpoint endpoint;
     final Duration lease;
     final @Nullable Json touchSql;
+    /** The prefixes that the token may read, and so hears of. */
+    final List<String> readable;
+
     /** The numbers of the claims and intents that are held or asked for. The replica's lock guards them. */
     final Set<Long> holds = new HashSet<>();
 
@@ -30,6 +34,7 @@ final class Session {
         path = "/v1/sessions/" + URLEncoder.encode(opened.text("session"), UTF_8);
         lease = Duration.ofMillis(opened.number("lease_ms"));
         touchSql = opened.has("touch_sql") ? opened.object("touch_sql") : null;
+        readable = opened.has("readable") ? opened.list("readable", String.class) : List.of("");
     }
 
     Request request(String method, String route, Duration timeout) {
@@ -44,6 +49,10 @@ final class Session {
     /** As {@link Endpoint#send}, and notes if the reply says that the session has ended. */
     Reply send(Request request) {
         return noted(endpoint.send(request));
+    }
+
+    boolean hearsOf(String prefix) {
+        return readable.stream().anyMatch(prefix::startsWith);
     }
 
     boolean hasEnded() {

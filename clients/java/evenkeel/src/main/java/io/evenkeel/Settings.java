@@ -20,9 +20,13 @@ final class Settings {
     final List<URI> servers;
     final List<String> mirror;
     final @Nullable String name;
+    /** Null where a child engine knows it as well. */
+    final @Nullable String author;
+
     final @Nullable String namespace;
     final @Nullable Duration lease;
     final @Nullable Duration retention;
+    final boolean keepsHistory;
     final @Nullable String token;
     final @Nullable String user;
     final @Nullable String password;
@@ -41,9 +45,14 @@ final class Settings {
         name = builder.name != null || isStore
                 ? builder.name
                 : ManagementFactory.getRuntimeMXBean().getName();
+        author = isStore
+                ? null
+                : System.getProperty("user.name")
+                        + ManagementFactory.getRuntimeMXBean().getName().replaceFirst("^\\d+", "");
         namespace = builder.namespace;
         lease = builder.lease;
         retention = builder.retention;
+        keepsHistory = builder.keepsHistory;
         token = builder.token;
         user = builder.user;
         password = builder.password;

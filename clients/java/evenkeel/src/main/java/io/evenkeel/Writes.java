@@ -23,6 +23,7 @@ final class Writes {
     private final Replica replica;
     private final Reads reads;
     private final boolean hasOtherServers;
+    private final @Nullable String author;
     /** Drawn once, since a secure random number may take file I/O. */
     private final String namePrefix = UUID.randomUUID() + "-";
 
@@ -32,6 +33,7 @@ final class Writes {
         this.replica = replica;
         this.reads = reads;
         hasOtherServers = settings.servers.size() > 1;
+        author = settings.author;
     }
 
     Version commit(Commit commit) {
@@ -131,7 +133,7 @@ final class Writes {
     }
 
     private Reply attempt(Commit commit, String name, boolean isInDoubt, long giveUp) {
-        Json body = isInDoubt ? commit.toJson().with("in_doubt", true) : commit.toJson();
+        Json body = commit.toJson(author).with("in_doubt", isInDoubt ? true : null);
         if (commit.fences().isEmpty()) {
             Request request = new Request("POST", "/v1/commit", Reads.TIMEOUT);
             return reads.session(giveUp)

@@ -69,6 +69,7 @@ public final class Options {
                 .namespace(namespace())
                 .lease(lease())
                 .retention(seconds("retention", 300))
+                .history(false)
                 .noMirror();
         text("name").ifPresent(builder::name);
         text("token").ifPresent(builder::token);

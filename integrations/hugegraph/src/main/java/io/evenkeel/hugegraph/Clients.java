@@ -27,6 +27,7 @@ final class Clients {
                 .lease(settings.lease())
                 .retention(settings.retention())
                 // Its commits only pass news on, and undoing one would put the servers out of step with the graph.
+                .history(false)
                 .mirror(ROOT);
         settings.serverId.ifPresent(builder::name);
     }

@@ -10,6 +10,8 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.commons.logging.LogFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,6 +24,7 @@ final class Contents implements Listener {
     private static final int SLOTS = 1 << 14;
 
     private final Evenkeel keel;
+    private final AtomicBoolean hasWarnedOfScope = new AtomicBoolean();
     private final Map<String, Shelf> shelves = new HashMap<>();
     private final long[] droppedAt = new long[SLOTS];
     /** For a cache that is first used later, by a transaction that is already running. */
@@ -49,11 +52,14 @@ final class Contents implements Listener {
     }
 
     boolean isCurrent(Fill fill) {
-        return !fill.began().load().isOvertaken() && isUnchanged(fill);
+        return !fill.began().load().isOvertaken() && wouldHearOf(fill) && isUnchanged(fill);
     }
 
     void keep(Fill fill, @Nullable Object value) {
-        fill.began().load().ifCurrent(() -> putIfUnchanged(fill, value));
+        // A narrower scope that comes after this test is a reset, which overtakes the load.
+        if (wouldHearOf(fill)) {
+            fill.began().load().ifCurrent(() -> putIfUnchanged(fill, value));
+        }
     }
 
     synchronized void drop(Collection<Eviction> evictions) {
@@ -100,6 +106,16 @@ final class Contents implements Listener {
     synchronized void close() {
         isClosed = true;
         drop(everything());
+    }
+
+    private boolean wouldHearOf(Fill fill) {
+        boolean isHeard = keel.hearsOf(fill.storeKey());
+        if (!isHeard && !hasWarnedOfScope.getAndSet(true)) {
+            LogFactory.getLog(Contents.class)
+                    .warn("values are not cached, since this token would not hear of their eviction; let it read and"
+                            + " write the prefix " + CacheKeys.ROOT);
+        }
+        return isHeard;
     }
 
     private List<Eviction> everything() {

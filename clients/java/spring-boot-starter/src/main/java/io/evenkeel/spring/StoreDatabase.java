@@ -27,6 +27,10 @@ final class StoreDatabase {
         this.keel = keel;
         this.dataSource = dataSource;
         String key = "cache-check/" + UUID.randomUUID();
+        if (!keel.hearsOf(key)) {
+            throw new IllegalStateException("this token may not read cache-check/, so nothing shows that touches on the"
+                    + " data source arrive; widen its scope, or set evenkeel.cache.join-transactions=false");
+        }
         Load witness = keel.beginLoad().key(key);
         try (Connection connection = dataSource.getConnection()) {
             keel.touch(connection, key);

@@ -17,6 +17,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -255,20 +256,8 @@ class ConfigurationTest {
 
     @Test
     void transactionsCanCarryEvictionsToASharedServer(@TempDir Path folder) throws Exception {
-        Path log = folder.resolve("server.log");
-        Process server = database.command("serve", "--listen", "127.0.0.1:0")
-                .redirectOutput(log.toFile())
-                .start();
-        try {
-            Pattern listening = Pattern.compile("(?i)listening.*?(http://127\\.0\\.0\\.1:\\d+).*\n");
-            eventually(() -> assertThat(Files.readString(log)).containsPattern(listening));
-            String url = listening
-                    .matcher(Files.readString(log))
-                    .results()
-                    .findFirst()
-                    .orElseThrow()
-                    .group(1);
-            String[] properties = {"evenkeel.store=" + url, "evenkeel.cache.join-transactions=true"};
+        withServer(folder, List.of(), store -> {
+            String[] properties = {store, "evenkeel.cache.join-transactions=true"};
             try (Instance a = Instance.on(database, properties);
                     Instance b = Instance.on(database, properties)) {
                 b.plans.name(id);
@@ -276,9 +265,27 @@ class ConfigurationTest {
                 a.plans.rename(id, "new", a.keel()::close);
                 assertThat(b.caughtUp().name(id)).isEqualTo("new");
             }
-        } finally {
-            server.destroyForcibly().waitFor();
-        }
+        });
+    }
+
+    @Test
+    void nothingIsCachedWithATokenThatWouldNotHearOfEvictions(@TempDir Path folder, CapturedOutput log)
+            throws Exception {
+        String tokens = folder.resolve("tokens.toml").toString();
+        Process issue = database.command("token", "narrow", "--file", tokens, "--read", "other/", "--sessions")
+                .redirectErrorStream(false)
+                .start();
+        String token = "evenkeel.token=" + issue.inputReader().readLine();
+        withServer(folder, List.of("--tokens", tokens), store -> {
+            try (Instance a = Instance.on(database, store, token)) {
+                a.plans.name(id);
+                a.plans.name(id);
+                assertThat(a.plans.reads()).isEqualTo(2);
+                assertThat(log).containsOnlyOnce("would not hear of their eviction");
+            }
+            assertThatThrownBy(() -> Instance.on(database, store, token, "evenkeel.cache.join-transactions=true"))
+                    .hasStackTraceContaining("widen its scope");
+        });
     }
 
     @Test
@@ -404,6 +411,27 @@ class ConfigurationTest {
                     new Class<?>[] {type},
                     (proxy, method, args) -> answers.get(method.getName()));
             return new RootBeanDefinition(type, () -> type.cast(details));
+        }
+    }
+
+    /** The test is given the property that names the server. */
+    private void withServer(Path folder, List<String> flags, Consumer<String> test) throws Exception {
+        Path log = folder.resolve("server.log");
+        ProcessBuilder serve = database.command("serve", "--listen", "127.0.0.1:0");
+        serve.command().addAll(flags);
+        Process server = serve.redirectOutput(log.toFile()).start();
+        try {
+            Pattern listening = Pattern.compile("(?i)listening.*?(http://127\\.0\\.0\\.1:\\d+).*\n");
+            eventually(() -> assertThat(Files.readString(log)).containsPattern(listening));
+            String url = listening
+                    .matcher(Files.readString(log))
+                    .results()
+                    .findFirst()
+                    .orElseThrow()
+                    .group(1);
+            test.accept("evenkeel.store=" + url);
+        } finally {
+            server.destroyForcibly().waitFor();
         }
     }
 }
