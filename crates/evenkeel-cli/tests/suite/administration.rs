@@ -58,7 +58,7 @@ on_stores! { sql:
         };
         sql.execute(routines).await?;
         if kind != Kind::Sqlite {
-            site.run(&["put", "k", "w"]).await?.fails(1, "evenkeel init");
+            site.run(&["delete", "k"]).await?.fails(1, "evenkeel init");
         }
         sql.execute("DROP TABLE evenkeel_inbox").await?;
         site.ok(&["init"]).await?;
