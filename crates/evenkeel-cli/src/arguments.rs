@@ -30,7 +30,7 @@ pub struct Global {
     #[arg(long, global = true, value_name = "URL")]
     #[arg(env = "EVENKEEL_STORE", hide_env_values = true)]
     store: Option<String>,
-    /// The history inside the store: 1 to 48 of a-z, 0-9, _ and - [default: default, or the server's]
+    /// The history inside the store: 1 to 48 of a-z, 0-9, _ and -. A server has its own [default: default]
     #[arg(long, global = true, value_name = "NAME")]
     namespace: Option<String>,
 

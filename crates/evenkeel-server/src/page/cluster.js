@@ -24,7 +24,7 @@ export function showStatus(status) {
     ["Reads", status.fresh ? "fresh" : "stale", status.fresh ? "good" : "bad"],
     ["Hints", status.hints, hintsTone],
     ["Revision", status.revision.toLocaleString()],
-    ["Entries", status.entries?.toLocaleString() ?? "–"],
+    ["Entries", status.entries.toLocaleString()],
     ["Last pull", `${seconds(status.age_ms)} ago`],
     ["Reloads", status.resyncs.toLocaleString()],
   ];

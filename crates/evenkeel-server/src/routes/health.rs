@@ -5,6 +5,7 @@ use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use evenkeel::Freshness;
 
 use crate::access::Who;
 use crate::app::AppState;
@@ -47,7 +48,12 @@ pub async fn ready(State(app): AppState, request: Request) -> Result<Response> {
 )]
 pub async fn status(State(app): AppState, Extension(caller): Who, uri: Uri) -> Result<Json<Status>> {
     let [] = target::query(&uri, [])?;
-    Ok(Json(Status::new(&app.node, |key| caller.may_read(key))))
+    let mut in_scope = None;
+    if !caller.may_read("") {
+        let (held, parts) = (app.node.read(Freshness::Any).await?, caller.visible("").unwrap_or_default());
+        in_scope = Some(parts.iter().map(|part| held.list(part).count()).sum());
+    }
+    Ok(Json(Status::new(&app.node, |key| caller.may_read(key), in_scope)))
 }
 
 /// Metrics, for Prometheus.

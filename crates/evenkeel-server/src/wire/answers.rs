@@ -132,8 +132,8 @@ pub struct Status {
     hints_heard: u64,
     /// The tables that are declared as tracked, as the last check found them.
     tracked: Vec<Tracked>,
-    /// Null for a token that does not read everything.
-    entries: Option<usize>,
+    /// How many it holds that the token may read.
+    entries: usize,
     pulls: u64,
     values_fetched: u64,
     /// Full reloads after the first load.
@@ -150,7 +150,8 @@ struct Tracked {
 }
 
 impl Status {
-    pub fn new(node: &Node, may_read: impl Fn(&str) -> bool) -> Self {
+    /// `in_scope` counts the entries for a caller that may not read them all.
+    pub fn new(node: &Node, may_read: impl Fn(&str) -> bool, in_scope: Option<usize>) -> Self {
         let status = node.status();
         Self {
             name: status.name,
@@ -171,7 +172,7 @@ impl Status {
                 .filter(|it| may_read(&it.key))
                 .map(|it| Tracked { table: it.table, key: it.key, fault: it.fault })
                 .collect(),
-            entries: may_read("").then_some(status.entries),
+            entries: in_scope.unwrap_or(status.entries),
             pulls: status.pulls,
             values_fetched: status.values_fetched,
             resyncs: status.resyncs,
