@@ -216,6 +216,7 @@ async fn a_list_pages_through_every_part_of_the_scope_and_the_author_is_the_toke
         after = page["next"].as_str().map(str::to_owned);
     }
     assert_eq!(pages, ["a/1 a/2", "a/3 d/1", "d/2"]);
+    assert_eq!(send(server.get("/v1/status").bearer_auth(&token)).await?.json()?["entries"], 5);
     Ok(())
 }
 

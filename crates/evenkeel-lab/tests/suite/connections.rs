@@ -59,7 +59,7 @@ on_stores! { [postgres, mysql]:
         let (database, store) = open(kind).await?;
         let routine = if kind == Kind::Postgres { "FUNCTION evenkeel_commit" } else { "PROCEDURE evenkeel_proceed" };
         database.sql().await?.execute(&format!("DROP {routine}")).await?;
-        let error = fails(store.commit(put("a", "1")).await, Incompatible, "`evenkeel init`");
+        let error = fails(store.commit(put("a", "1").put("b", "2")).await, Incompatible, "`evenkeel init`");
         assert!(!error.to_string().contains("gone"), "{error}");
         Ok(())
     }
